@@ -1,0 +1,10 @@
+from . import datasets as datasets
+from . import features as features
+from . import inspection as inspection
+from . import io as io
+from . import metrics as metrics
+from . import model_selection as model_selection
+from . import models as models
+from . import srm as srm
+from ._data._judgments import load_judgments as load_judgments
+from ._data._scales import score_scale as score_scale

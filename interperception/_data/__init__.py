@@ -1,0 +1,1 @@
+"""Tables to judgments, and the cells that judgments and cues travel in."""

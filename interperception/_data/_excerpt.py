@@ -1,0 +1,129 @@
+"""What one judgment was about: a conversation, two roles and a window."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+ROLES = ("target", "perceiver", "partner")
+
+
+class Immutable:
+    """A cell that copies of a table may share."""
+
+    __slots__ = ()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    """One speaker's files. ``offset`` is the conversation time at which they begin."""
+
+    audio: Path | None = None
+    channel: int | None = None
+    face: Path | None = None
+    face_id: int | None = None
+    offset: float = 0.0
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Utterances(Immutable):
+    """Utterances in spoken order, as parallel read-only arrays.
+
+    ``position`` numbers them within their conversation. Unknown times are NaN, missing text is
+    ``""``, and ``text`` is None when the study has none. ``cues`` has a column per ``cue_names``.
+    """
+
+    position: np.ndarray
+    speaker: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+    text: np.ndarray | None
+    cues: np.ndarray
+    cue_names: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.position)
+
+    def select(self, rows: np.ndarray | slice, window: tuple[float, float] | None = None) -> Self:
+        """Return some rows, with their times cut to ``window``."""
+        start, end = self.start[rows], self.end[rows]
+        if window is not None:
+            start, end = np.clip(start, *window), np.clip(end, *window)
+        text = None if self.text is None else self.text[rows]
+        return type(self)(
+            self.position[rows], self.speaker[rows], start, end, text, self.cues[rows],
+            self.cue_names,
+        )  # fmt: skip
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Conversation(Immutable):
+    """All that is known of one conversation. A table that was not given is None or empty.
+
+    ``speakers`` lists whoever has an utterance, a recording or an event in it.
+    """
+
+    id: str
+    speakers: tuple[str, ...]
+    utterances: Utterances | None = None
+    recordings: Mapping[str, Recording] = field(default_factory=dict)
+    events: pd.DataFrame | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Excerpt(Immutable):
+    """The cell of ``X["excerpt"]``.
+
+    ``history`` maps each speaker of the conversation to all the conversations they speak in.
+    ``carried`` holds cues extracted ahead of time, so that a worker needs no files.
+    """
+
+    conversation: Conversation
+    perceiver: str | None
+    target: str | None
+    window: tuple[float, float] | None = None
+    history: Mapping[str, tuple[Conversation, ...]] = field(default_factory=dict)
+    carried: Mapping[Hashable, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        window = "" if self.window is None else " {:g}-{:g} s".format(*self.window)
+        return f"<excerpt of {self.conversation.id}{window}>"
+
+    def speakers(self, role: str) -> tuple[str, ...]:
+        """Return who fills a role: one person, or for ``"partner"`` all but the target."""
+        column = "perceiver" if role == "perceiver" else "target"
+        person = getattr(self, column)
+        if person is None:
+            raise ValueError(
+                f"speaker={role!r} needs a {column!r} column in the ratings. "
+                "Add that column, or choose another speaker."
+            )
+        if role == "partner":
+            return tuple(name for name in self.conversation.speakers if name != person)
+        return (person,)
+
+    def utterances(self, role: str) -> Utterances:
+        """Return a role's utterances whose midpoint (or start, lacking an end) is in the window.
+
+        So each utterance belongs to exactly one of a run of adjoining windows. Times are cut to
+        the window, because the rater saw nothing outside it.
+        """
+        spoken = self.conversation.utterances
+        if spoken is None:
+            raise ValueError(
+                f"Conversation {self.conversation.id!r} has no utterances. "
+                "Pass utterances= to load_judgments."
+            )
+        keep = np.zeros(len(spoken), dtype=bool)
+        for name in self.speakers(role):
+            keep |= spoken.speaker == name
+        if self.window is not None:
+            middle = np.where(np.isnan(spoken.end), spoken.start, (spoken.start + spoken.end) / 2)
+            keep &= (middle >= self.window[0]) & (middle < self.window[1])
+        return spoken.select(keep, self.window)

@@ -1,0 +1,10 @@
+from ._covariates import Covariates as Covariates
+from ._face import ActionUnits as ActionUnits
+from ._pool import Pool as Pool
+from ._text_stats import TextStats as TextStats
+from ._topics import Topics as Topics
+from ._traits import BigFive as BigFive
+from ._transcript import Transcript as Transcript
+from ._utterance_cues import UtteranceCues as UtteranceCues
+from ._voice import EGeMAPS as EGeMAPS
+from ._words import WordFrequencies as WordFrequencies

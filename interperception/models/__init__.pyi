@@ -1,0 +1,5 @@
+from ._boosting import BoostingRegressor as BoostingRegressor
+from ._forest import ForestRegressor as ForestRegressor
+from ._lasso import LassoRegressor as LassoRegressor
+from ._lstm import LSTMClassifier as LSTMClassifier
+from ._lstm import LSTMRegressor as LSTMRegressor
