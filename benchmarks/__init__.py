@@ -1,0 +1,1 @@
+"""Ours beside the stock way. Run one as ``python -m benchmarks.<name>``."""
