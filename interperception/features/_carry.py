@@ -1,0 +1,145 @@
+"""Extract once for all rows, and let each row carry its results into every fold."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+
+from .._data._excerpt import Excerpt
+from .._data._ids import EXCERPT
+from .._data._sequence import object_column
+from ._base import Extractor
+
+# The positions of the columns of X that a step receives; None once another step has changed them.
+Columns = list[int] | None
+
+
+class _CarryingText(str):
+    """A string to every other transformer."""
+
+    carried: Mapping[Hashable, Any] = MappingProxyType({})
+
+
+class _CarryingPath(type(Path())):  # type: ignore[misc]
+    """A path to every other transformer."""
+
+    carried: Mapping[Hashable, Any] = MappingProxyType({})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self),), {"carried": dict(self.carried)}
+
+
+def carry_cues(estimators: Iterable[Any], X: Any, n_jobs: int | None = None) -> Any:
+    """Return a copy of ``X`` whose cells carry the results of the estimators' extractors.
+
+    ``X`` is left as it was, so passing it again after a file has changed extracts again. Where
+    there is nothing to extract, ``X`` itself is returned. ``n_jobs`` replaces that of extractors
+    which have not been given a number of their own.
+    """
+    estimators = list(estimators)
+    if next(_extractors(estimators, None, pd.DataFrame()), None) is None:
+        return X
+    table = _as_table(X)
+    carrying: dict[int, np.ndarray] = {}
+    for extractor, columns, position in _jobs(estimators, table):
+        cells = carrying.get(position, table.iloc[:, position].to_numpy(dtype=object))
+        # A later step may never see these cells. If it does, its fit raises the error again.
+        with suppress(ValueError) if columns is None else suppress():
+            results = _with_jobs(extractor, n_jobs)._extracted(cells)
+            key = extractor._extraction_key()
+            pairs = zip(cells, results, strict=True)
+            carrying[position] = object_column([_carrying(c, key, result) for c, result in pairs])
+    return _with_columns(X, carrying) if carrying else X
+
+
+def _as_table(X: Any) -> pd.DataFrame:
+    if isinstance(X, pd.DataFrame):
+        return X
+    cells = np.asarray(X, dtype=object)
+    return pd.DataFrame(cells, dtype=object) if cells.ndim in (1, 2) else pd.DataFrame()
+
+
+def _jobs(estimators: list[Any], table: pd.DataFrame) -> Iterator[tuple[Extractor, Columns, int]]:
+    """Yield each distinct extraction with the position of the column that it reads."""
+    everything, seen = list(range(table.shape[1])), set()
+    for extractor, columns in _extractors(estimators, everything, table):
+        offered = everything if columns is None else columns
+        read = [i for i in offered if table.columns[i] == EXCERPT] or columns or []
+        job = extractor._extraction_key(), tuple(read), columns is None
+        if len(read) == 1 and job not in seen:
+            seen.add(job)
+            yield extractor, columns, read[0]
+
+
+def _extractors(
+    step: Any, columns: Columns, table: pd.DataFrame
+) -> Iterator[tuple[Extractor, Columns]]:
+    """Yield every extractor inside ``step``, with the columns that reach it."""
+    if isinstance(step, Extractor):
+        yield step, columns
+    for part, reaching in _parts(step, columns, table):
+        yield from _extractors(part, reaching, table)
+
+
+def _parts(step: Any, columns: Columns, table: pd.DataFrame) -> list[tuple[Any, Columns]]:
+    if isinstance(step, Pipeline):
+        steps = [part for _, part in step.steps if part not in (None, "passthrough")]
+        return [(part, None if i else columns) for i, part in enumerate(steps)]
+    if isinstance(step, ColumnTransformer) and columns is not None:
+        routes = [(part, _chosen(key, columns, table)) for _, part, key in step.transformers]
+        taken = {i for _, chosen in routes for i in chosen}
+        return [*routes, (step.remainder, [i for i in columns if i not in taken])]
+    if hasattr(step, "get_params") and not isinstance(step, type):
+        step = step.get_params(deep=False)
+    if isinstance(step, Mapping):
+        step = list(step.values())
+    return [(part, columns) for part in step] if isinstance(step, list | tuple) else []
+
+
+def _chosen(key: Any, columns: list[int], table: pd.DataFrame) -> list[int]:
+    """Return the positions that a ColumnTransformer's column ``key`` picks among ``columns``."""
+    if callable(key):
+        key = key(table.iloc[:, columns])
+    positions = pd.DataFrame([columns], columns=table.columns[columns])
+    return np.ravel(_safe_indexing(positions, key, axis=1)).tolist()
+
+
+def _with_jobs(extractor: Extractor, n_jobs: int | None) -> Extractor:
+    if n_jobs is None or extractor.get_params(deep=False).get("n_jobs", 1) not in (None, -1):
+        return extractor
+    return copy(extractor).set_params(n_jobs=n_jobs)
+
+
+def _carrying(cell: Any, key: Hashable, result: Any) -> Any:
+    carried = {**getattr(cell, "carried", {}), key: result}
+    if isinstance(cell, Excerpt):
+        return replace(cell, carried=carried)
+    if isinstance(cell, str | Path):
+        cell = _CarryingText(cell) if isinstance(cell, str) else _CarryingPath(cell)
+        cell.carried = carried
+    return cell
+
+
+def _with_columns(X: Any, columns: Mapping[int, np.ndarray]) -> Any:
+    """Return a copy of ``X``, of the same kind, with some columns replaced."""
+    # Without dtype=object, pandas would store plain strings.
+    if isinstance(X, pd.Series):
+        return pd.Series(columns[0], index=X.index, name=X.name, dtype=object)
+    if isinstance(X, pd.DataFrame):
+        X = X.copy()
+        for position, cells in columns.items():
+            X.isetitem(position, pd.Series(cells, index=X.index, dtype=object))
+        return X
+    array = np.array(X, dtype=object)
+    for position, cells in columns.items():
+        array.reshape(len(array), -1)[:, position] = cells
+    return array.tolist() if isinstance(X, list | tuple) else array
