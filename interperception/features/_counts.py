@@ -1,0 +1,218 @@
+"""Terms counted once per text, and vocabularies cut from those counts."""
+
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from itertools import chain, repeat
+from numbers import Integral, Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from .._data._excerpt import Immutable
+from .._data._sequence import object_column
+from ._base import roles_of
+from ._cache import cached
+from ._text_base import TextExtractor, texts_of
+from ._tokens import tokenize
+
+# Stands in for an empty vocabulary, since no model takes a matrix without columns.
+# The tokeniser never yields brackets, so its count is always zero.
+NO_WORDS = "(no words)"
+
+_Counted = tuple[tuple[str, ...], np.ndarray]
+
+
+class Lexicon(Immutable):
+    """The sorted terms of a batch of texts. Its rows share it, so it is pickled once."""
+
+    def __init__(self, terms: np.ndarray) -> None:
+        self.terms = terms
+
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray]]:
+        return Lexicon, (self.terms,)
+
+    def positions(self, terms: np.ndarray) -> np.ndarray:
+        """Return where each term is, or -1."""
+        return np.fromiter(map(self._index.get, terms, repeat(-1)), np.int32, len(terms))
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {term: i for i, term in enumerate(self.terms)}
+
+
+class Bag(NamedTuple):
+    """A document's counts: ``entries`` has a row of ascending positions and a row of counts."""
+
+    lexicon: Lexicon
+    entries: np.ndarray
+
+
+class Counts(NamedTuple):
+    """A documents x terms matrix, and the terms of its columns."""
+
+    matrix: sparse.csr_matrix
+    lexicon: Lexicon
+
+    @classmethod
+    def stack(cls, bags: Sequence[Bag]) -> Self:
+        """Make a row of each bag."""
+        lexicon, entries = _in_one_lexicon(bags)
+        ends = np.cumsum([0, *(entry.shape[1] for entry in entries)])
+        positions, counts = np.concatenate([np.empty((2, 0), np.int32), *entries], axis=1)
+        shape = len(bags), len(lexicon.terms)
+        return cls(sparse.csr_matrix((counts.astype(float), positions, ends), shape), lexicon)
+
+    def commonest(
+        self, limit: int | None, min_documents: float, max_documents: float
+    ) -> np.ndarray:
+        """Return the positions of the most frequent terms, ascending.
+
+        Ties go to the term that sorts first. Terms that only other rows use have no influence.
+        """
+        positions, width = self.matrix.indices, self.matrix.shape[1]
+        documents = np.bincount(positions, minlength=width)
+        kept = np.flatnonzero((documents >= max(min_documents, 1)) & (documents <= max_documents))
+        if limit is None or len(kept) <= limit:
+            return kept
+        totals = np.bincount(positions, self.matrix.data, width)[kept]
+        return np.sort(kept[np.argsort(-totals, kind="stable")[:limit]])
+
+    def columns(self, positions: np.ndarray) -> sparse.csr_matrix:
+        """Return the counts at ascending ``positions``; -1 gives a column of zeros."""
+        # One spare cell at the end takes the writes of position -1.
+        renumber = np.full(self.matrix.shape[1] + 1, -1, np.int32)
+        renumber[positions] = np.arange(len(positions))
+        columns = renumber.take(self.matrix.indices)
+        kept = np.flatnonzero(columns >= 0)
+        ends = np.searchsorted(kept, self.matrix.indptr)
+        shape = self.matrix.shape[0], len(positions)
+        return sparse.csr_matrix((self.matrix.data[kept], columns[kept], ends), shape)
+
+
+class TermCounter(TextExtractor):
+    """A transformer that learns a vocabulary for each role, and something more from its counts."""
+
+    ngram_range: tuple[int, int]
+    max_features: int | None
+    min_df: float
+    max_df: float
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the texts of ``X``."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Learn from the texts of ``X`` and return their cues, as ``fit(X).transform(X)`` does."""
+        return self._cues(X, self._fit(X))
+
+    def transform(self, X: Any) -> Any:
+        """Return the cues of ``X``. Terms outside the vocabulary are ignored."""
+        check_is_fitted(self)
+        pairs = zip(self._counts(X), self.terms_, strict=True)
+        return self._cues(X, [each.columns(each.lexicon.positions(terms)) for each, terms in pairs])
+
+    def _learn(self, counts: list[sparse.csr_matrix]) -> None:
+        """Learn the rest from each role's training counts."""
+        raise NotImplementedError
+
+    def _cues(self, X: Any, counts: list[sparse.csr_matrix]) -> Any:
+        """Turn each role's counts into the output."""
+        raise NotImplementedError
+
+    def _fit(self, X: Any) -> list[sparse.csr_matrix]:
+        self._check_settings()
+        terms, matrices = [], []
+        for role, counts in zip(roles_of(self.speaker), self._counts(X), strict=True):
+            kept = counts.commonest(self.max_features, *self._document_limits(counts))
+            if not len(kept):
+                warnings.warn(
+                    f"{type(self).__name__} found no term for the {role} in the training rows, so "
+                    "its cues are constant. Check the text, min_df and max_df.",
+                    stacklevel=3,
+                )
+            terms.append(counts.lexicon.terms[kept] if len(kept) else object_column([NO_WORDS]))
+            matrices.append(counts.columns(kept if len(kept) else np.array([-1])))
+        self.terms_ = terms
+        self._learn(matrices)
+        return matrices
+
+    def _document_limits(self, counts: Counts) -> list[float]:
+        n_documents = counts.matrix.shape[0]
+        limits = self.min_df, self.max_df
+        return [limit if isinstance(limit, Integral) else limit * n_documents for limit in limits]
+
+    def _counts(self, X: Any) -> list[Counts]:
+        rows = self._extracted(X)
+        return [
+            Counts.stack([bag for row in rows for bag in row[role]])
+            for role in range(len(roles_of(self.speaker)))
+        ]
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        match self.ngram_range:
+            case (Integral() as low, Integral() as high) if 1 <= int(low) <= int(high):
+                pass
+            case _:
+                raise ValueError(
+                    f"ngram_range={self.ngram_range!r} must be the shortest and the longest run "
+                    "of words, such as (1, 2)."
+                )
+        if self.max_features is not None:
+            check_scalar(self.max_features, "max_features", Integral, min_val=1)
+        for name, limit in ("min_df", self.min_df), ("max_df", self.max_df):
+            most = None if isinstance(limit, Integral) else 1
+            check_scalar(limit, name, Real, min_val=0, max_val=most)
+
+    def _extraction_key(self) -> Hashable:
+        self._check_settings()
+        return "terms", self.speaker, self.per, self.language, tuple(self.ngram_range)
+
+    def _extract(self, cells: Sequence[Any]) -> list[tuple[tuple[Bag, ...], ...]]:
+        rows = [texts_of(cell, self.speaker, self.per) for cell in cells]
+        texts = list(dict.fromkeys(text for row in rows for role in row for text in role))
+        keys = [("terms", text, self.language, *self.ngram_range) for text in texts]
+        counted = cached(keys, lambda missing: (_count(*key[1:]) for key in missing))
+        bags = dict(zip(texts, _bags(counted), strict=True))
+        return [tuple(tuple(bags[text] for text in role) for role in row) for row in rows]
+
+
+def _count(text: str, language: str | None, shortest: int, longest: int) -> _Counted:
+    counts: Counter[str] = Counter()
+    for words in tokenize(text, language):
+        for n in range(shortest, longest + 1):
+            runs = zip(*(words[i:] for i in range(n)), strict=False)
+            counts.update(words if n == 1 else map(" ".join, runs))
+    # Interned, a term is held once however many texts use it, and compares by identity.
+    return tuple(map(sys.intern, counts)), np.fromiter(counts.values(), np.int32)
+
+
+def _bags(counted: Sequence[_Counted]) -> list[Bag]:
+    sizes = [len(terms) for terms, _ in counted]
+    terms = np.fromiter(chain.from_iterable(terms for terms, _ in counted), object, sum(sizes))
+    counts = np.concatenate([np.empty(0, np.int32), *(counts for _, counts in counted)])
+    positions, sorted_terms = pd.factorize(terms, sort=True)
+    order = np.argsort(np.repeat(np.arange(len(sizes)), sizes) * len(sorted_terms) + positions)
+    entries = np.array([positions[order], counts[order]], np.int32)
+    entries.flags.writeable = False
+    lexicon = Lexicon(sorted_terms)
+    ends = np.cumsum(sizes, dtype=int)
+    return [Bag(lexicon, entries[:, end - n : end]) for n, end in zip(sizes, ends, strict=True)]
+
+
+def _in_one_lexicon(bags: Sequence[Bag]) -> tuple[Lexicon, list[np.ndarray]]:
+    """Renumber the bags if they were counted in different batches."""
+    lexicons = list({bag.lexicon for bag in bags if bag.entries.size})
+    if len(lexicons) == 1:
+        return lexicons[0], [bag.entries for bag in bags]
+    joint = Lexicon(object_column(sorted({term for each in lexicons for term in each.terms})))
+    moved = {each: joint.positions(each.terms) for each in {bag.lexicon for bag in bags}}
+    return joint, [np.array([moved[each][entries[0]], entries[1]]) for each, entries in bags]

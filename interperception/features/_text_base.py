@@ -1,0 +1,99 @@
+"""What the transformers of text share: their input, and the two shapes of their output."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import Tags
+
+from .._checks import check_choice
+from .._data._excerpt import Excerpt
+from .._data._sequence import CueSequence, object_column
+from ._base import Extractor, input_cells, roles_of
+from ._tokens import check_language
+
+
+def texts_of(cell: Any, speaker: str, per: str = "judgment") -> list[list[str]]:
+    """Return, for each role, a row's documents: one transcript, or one text per utterance.
+
+    A transcript has an utterance on each line.
+    """
+    if not isinstance(cell, Excerpt):
+        return [[_plain_text(cell, speaker, per)]]
+    texts = []
+    for role in roles_of(speaker):
+        said = cell.utterances(role).text
+        if said is None:
+            raise ValueError(
+                f"The utterances of conversation {cell.conversation.id!r} have no text. "
+                "Add a 'text' column to the utterances table."
+            )
+        lines = [text.replace("\n", " ") for text in said]
+        texts.append(lines if per == "utterance" else ["\n".join(lines)])
+    return texts
+
+
+def _plain_text(cell: Any, speaker: str, per: str) -> str:
+    if speaker == "both" or per == "utterance":
+        setting = "speaker='both'" if speaker == "both" else "per='utterance'"
+        raise ValueError(
+            f"{setting} needs the X of load_judgments, because a plain string does not say who "
+            "said what. Pass that X, or leave the setting out."
+        )
+    if isinstance(cell, str):
+        return cell
+    if pd.isna(cell) is True:
+        return ""
+    raise TypeError(
+        f"Expected text or the X of load_judgments, but a cell holds a {type(cell).__name__}. "
+        "Pick the text column, and read it as strings (dtype=str)."
+    )
+
+
+class TextMixin:
+    """Tells scikit-learn that the input is a column of text."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.string = tags.input_tags.allow_nan = tags.input_tags.one_d_array = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+
+class TextExtractor(TextMixin, Extractor):
+    """A transformer that gives numbers for each document of each role."""
+
+    speaker: str
+    per: str
+    language: str | None
+
+    def _check_settings(self) -> None:
+        roles_of(self.speaker)
+        check_choice("per", self.per, ("judgment", "utterance"))
+        check_language(self.language)
+
+    def _cue_names(self) -> list[Sequence[str]]:
+        """Return the full names of each role's cues."""
+        raise NotImplementedError
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the name of each output column."""
+        names = self._cue_names()
+        if self.per == "utterance":
+            return object_column([role[0].rsplit("__", 1)[0] + "__sequence" for role in names])
+        return object_column([name for role in names for name in role])
+
+    def _dense_output(self, X: Any, blocks: list[np.ndarray]) -> np.ndarray:
+        """Lay out each role's documents x cues as columns of numbers, or a column of sequences."""
+        if self.per == "judgment":
+            return np.hstack(blocks)
+        cells, columns = input_cells(X), []
+        for role, block, names in zip(
+            roles_of(self.speaker), blocks, map(tuple, self._cue_names()), strict=True
+        ):
+            spoken = [cell.utterances(role) for cell in cells]
+            rows = np.split(block, np.cumsum([len(turns) for turns in spoken])[:-1])
+            parts = zip(cells, spoken, rows, strict=False)  # np.split gives a part for no cells.
+            columns.append(object_column([CueSequence.of(*part, names) for part in parts]))
+        return np.column_stack(columns)

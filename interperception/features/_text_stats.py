@@ -1,0 +1,169 @@
+"""How much a speaker says, and in how many different words."""
+
+import warnings
+from collections import Counter
+from collections.abc import Collection, Hashable, Sequence
+from functools import cache, lru_cache
+from hashlib import sha256
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._checks import check_choice
+from ._base import cue_name, roles_of
+from ._cache import cached
+from ._text_base import TextExtractor, texts_of
+from ._tokens import lemmas, normalize, tokenize
+
+_CUES = ("character_count", "word_count", "mean_word_length", "vocabulary_size", "stop_word_count")
+# What is extracted from a document: these three counts, then one count for each stop list.
+_CHARACTERS, _WORDS, _DISTINCT, _STOP = range(4)
+
+
+class TextStats(TextExtractor):
+    """The five meta-features of Grunenberg et al.
+
+    They are the number of characters in words, the number of words, their mean length, the number
+    of different words and the number of stop words. Without words, the counts are 0 and the mean
+    length is NaN.
+
+    Parameters
+    ----------
+    speaker : {"target", "perceiver", "partner", "both"}, default="target"
+        Whose words.
+    language : str, optional
+        An ISO 639-1 code such as ``"de"``. It picks the stop list, and the vocabulary size then
+        counts lemmas.
+    stop_words : str or collection of str, optional
+        The code of a stopwords-iso list, or your own words. By default the list of ``language``,
+        or without that the list which covers most words of the training rows.
+    per : {"judgment", "utterance"}, default="judgment"
+        With ``"utterance"``, the output is a column of sequences.
+
+    Attributes
+    ----------
+    stop_language_ : str or None
+        The code of the stop list in use; None for your own words.
+
+    Examples
+    --------
+    >>> stats = TextStats()
+    >>> stats.fit_transform(["Der Hund, der Hund [lacht] und Katzen!"])
+    array([[23.        ,  6.        ,  3.83333333,  4.        ,  3.        ]])
+    >>> stats.stop_language_
+    'de'
+    """
+
+    def __init__(
+        self,
+        speaker: str = "target",
+        *,
+        language: str | None = None,
+        stop_words: str | Collection[str] | None = None,
+        per: str = "judgment",
+    ) -> None:
+        self.speaker = speaker
+        self.language = language
+        self.stop_words = stop_words
+        self.per = per
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Settle which stop list to use."""
+        self._check_settings()
+        if self.stop_words is not None:
+            self.stop_language_ = self.stop_words if isinstance(self.stop_words, str) else None
+        elif self.language is not None:
+            self.stop_language_ = self.language
+        else:
+            covered = np.vstack(self._counts(X))[:, _STOP:].sum(axis=0)
+            self.stop_language_ = _stop_languages()[covered.argmax()]
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the five cues for each role."""
+        check_is_fitted(self)
+        own_list = self.stop_language_ is None
+        stop = _STOP + (0 if own_list else _stop_languages().index(self.stop_language_))
+        blocks = [_cues(counts, stop) for counts in self._counts(X)]
+        if wordless := sum(np.count_nonzero(block[:, _WORDS] == 0) for block in blocks):
+            warnings.warn(
+                f"{wordless} of {sum(map(len, blocks))} texts have no words, so their mean word "
+                "length is NaN.",
+                stacklevel=2,
+            )
+        return self._dense_output(X, blocks)
+
+    def _counts(self, X: Any) -> list[np.ndarray]:
+        return [np.concatenate(role) for role in zip(*self._extracted(X), strict=True)]
+
+    def _cue_names(self) -> list[Sequence[str]]:
+        return [[cue_name(role, "meta", cue) for cue in _CUES] for role in roles_of(self.speaker)]
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        if isinstance(self.stop_words, str):
+            check_choice("stop_words", self.stop_words, _stop_languages())
+        elif self.stop_words is None and self.language not in (None, *_stop_languages()):
+            raise ValueError(
+                f"There is no stop list for language={self.language!r}. "
+                "Pass your own words, or the code of a close language, as stop_words=."
+            )
+
+    def _own_stop_words(self) -> tuple[str, ...] | None:
+        if self.stop_words is None or isinstance(self.stop_words, str):
+            return None
+        return tuple(sorted(self.stop_words))
+
+    def _extraction_key(self) -> Hashable:
+        self._check_settings()
+        return "text stats", self.speaker, self.per, self.language, self._own_stop_words()
+
+    def _extract(self, cells: Sequence[Any]) -> list[tuple[np.ndarray, ...]]:
+        own = self._own_stop_words()
+        width = _STOP + (len(_stop_languages()) if own is None else 1)
+        settings = "text stats", self.language, sha256(repr(own).encode()).hexdigest()
+
+        def count(texts: list[str]) -> np.ndarray:
+            keys = [(text, *settings) for text in texts]
+            rows = cached(keys, lambda new: (_count(key[0], self.language, own) for key in new))
+            return np.array(rows, np.int32).reshape(-1, width)
+
+        return [tuple(map(count, texts_of(cell, self.speaker, self.per))) for cell in cells]
+
+
+def _cues(counts: np.ndarray, stop: int) -> np.ndarray:
+    characters, words = counts[:, _CHARACTERS], counts[:, _WORDS]
+    length = characters / np.where(words > 0, words, np.nan)
+    return np.column_stack([characters, words, length, counts[:, _DISTINCT], counts[:, stop]])
+
+
+def _count(text: str, language: str | None, own: tuple[str, ...] | None) -> np.ndarray:
+    words = list(chain.from_iterable(tokenize(text)))
+    counts = Counter(words)
+    rows, table = _stop_table(own)
+    stop = np.fromiter(counts.values(), int) @ table[[rows.get(word, -1) for word in counts]]
+    return np.array([sum(map(len, words)), len(words), len(set(lemmas(words, language))), *stop])
+
+
+@cache
+def _stop_languages() -> tuple[str, ...]:
+    import stopwordsiso
+
+    # English comes first, so that it wins a tie.
+    return ("en", *sorted(stopwordsiso.langs() - {"en"}))
+
+
+@lru_cache(maxsize=16)
+def _stop_table(own: tuple[str, ...] | None) -> tuple[dict[str, int], np.ndarray]:
+    """Return each stop word's row in a words x lists table, whose last row is in no list."""
+    import stopwordsiso
+
+    lists = [own] if own is not None else map(stopwordsiso.stopwords, _stop_languages())
+    members = [set(map(normalize, words)) for words in lists]
+    rows = {word: i for i, word in enumerate(set().union(*members))}
+    table = np.zeros((len(rows) + 1, len(members)), bool)
+    for column, words in enumerate(members):
+        table[[rows[word] for word in words], column] = True
+    return rows, table
