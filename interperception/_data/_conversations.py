@@ -1,0 +1,172 @@
+"""The utterances, recordings and events tables, split by conversation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from ._excerpt import Conversation, Recording, Utterances
+from ._problems import quoted
+from ._tables import COLUMNS, Table, numeric_share, parse_numbers
+
+T = TypeVar("T")
+
+
+@dataclass
+class Split(Generic[T]):
+    """A table's part and speakers for each conversation, and the part of any other."""
+
+    parts: dict[str, T]
+    speakers: dict[str, list[str]]
+    empty: T
+
+
+def split_utterances(table: Table) -> Split[Utterances]:
+    """Split the utterances into views of arrays that hold the whole table in spoken order."""
+    conversation, speaker = table.ids("conversation"), table.ids("speaker")
+    start, end = table.times()
+    table.fault(
+        "it has an end but no start. Give both times, or neither.",
+        table.is_missing("start") & ~np.isnan(end),
+    )
+    names, cues = _cues(table)
+    order = _spoken_order(conversation, start)
+    codes = conversation.codes[order]
+    position = np.arange(len(table)) - np.searchsorted(codes, np.arange(codes[-1] + 1))[codes]
+    whole = Utterances(
+        _frozen(position),
+        _frozen(np.asarray(speaker)[order]),
+        _frozen(start[order]),
+        _frozen(end[order]),
+        _frozen(table.text("text")[order]) if "text" in table else None,
+        _frozen(cues[order]),
+        names,
+    )
+    parts = {name: whole.select(rows) for name, rows in _blocks(conversation)}
+    return Split(parts, _speakers(conversation[order], speaker[order]), whole.select(slice(0)))
+
+
+def split_recordings(table: Table) -> Split[dict[str, Recording]]:
+    """Split the recordings, with their paths made absolute."""
+    conversation, speaker = table.ids("conversation"), table.ids("speaker")
+    table.fault(
+        "a speaker has several rows in one conversation. Put their audio and face in one row.",
+        pd.MultiIndex.from_arrays([conversation, speaker]).duplicated(keep=False),
+    )
+    recordings = map(
+        Recording,
+        _paths(table, "audio"),
+        _indices(table, "channel"),
+        _paths(table, "face"),
+        _indices(table, "face_id"),
+        np.nan_to_num(table.numbers("offset", "Give seconds, such as 1.5.")).tolist(),
+    )
+    parts: dict[str, dict[str, Recording]] = {}
+    for name, person, recording in zip(conversation, speaker, recordings, strict=True):
+        parts.setdefault(name, {})[person] = recording
+    return Split(parts, _speakers(conversation, speaker), {})
+
+
+def split_events(table: Table) -> Split[pd.DataFrame]:
+    """Split the events into tables in order of ``start``. An unknown ``end`` is NaN."""
+    conversation, speaker = table.ids("conversation"), table.ids("speaker")
+    start, end = table.times()
+    table.fault("start is empty. Fill it in or remove the row.", table.is_missing("start"))
+    label = np.asarray(table.ids("label"))
+    whole = pd.DataFrame({"speaker": np.asarray(speaker), "label": label})
+    others = table.frame[_other_columns(table)].reset_index(drop=True)
+    whole = whole.assign(start=start, end=end).join(others)
+    whole = whole.iloc[_spoken_order(conversation, start)]
+    parts = {name: whole.iloc[rows].reset_index(drop=True) for name, rows in _blocks(conversation)}
+    return Split(parts, _speakers(conversation, speaker), whole.iloc[:0])
+
+
+def join_conversations(splits: dict[str, Split[Any]]) -> dict[str, Conversation]:
+    """Join the split tables, whose keys are the fields of ``Conversation`` that they fill."""
+    speakers: dict[str, list[str]] = {}
+    for split in splits.values():
+        for name, people in split.speakers.items():
+            speakers.setdefault(name, []).extend(people)
+    return {
+        name: Conversation(
+            name,
+            tuple(dict.fromkeys(people)),
+            **{field: split.parts.get(name, split.empty) for field, split in splits.items()},
+        )
+        for name, people in speakers.items()
+    }
+
+
+def _spoken_order(conversation: pd.Categorical, start: np.ndarray) -> np.ndarray:
+    """Sort by conversation and start. A row without a time stays after the row above it."""
+    known = pd.Series(start).groupby(conversation.codes).ffill().fillna(-np.inf)
+    return np.lexsort((known.to_numpy(), conversation.codes))
+
+
+def _blocks(conversation: pd.Categorical) -> Iterator[tuple[str, slice]]:
+    """Yield each conversation's rows in the sorted table."""
+    ends = np.cumsum(np.bincount(conversation.codes)).tolist()
+    return zip(conversation.categories, map(slice, [0, *ends], ends), strict=False)
+
+
+def _speakers(conversation: pd.Categorical, speaker: pd.Categorical) -> dict[str, list[str]]:
+    names, people = conversation.categories.to_numpy(), speaker.categories.to_numpy()
+    pairs = pd.unique(conversation.codes.astype(np.int64) * len(people) + speaker.codes)
+    speakers: dict[str, list[str]] = {}
+    for name, person in zip(names[pairs // len(people)], people[pairs % len(people)], strict=True):
+        speakers.setdefault(name, []).append(person)
+    return speakers
+
+
+def _frozen(array: np.ndarray) -> np.ndarray:
+    array.flags.writeable = False
+    return array
+
+
+def _other_columns(table: Table) -> list[str]:
+    known = sum(COLUMNS[table.name], ())
+    return [name for name in table.frame.columns if name not in known]
+
+
+def _cues(table: Table) -> tuple[tuple[str, ...], np.ndarray]:
+    """Return the numeric columns. One that a stray word made text must not vanish unseen."""
+    columns = {}
+    for name in _other_columns(table):
+        cells = table.frame[name]
+        # Text that is all digits, such as 01, is a code.
+        spoiled = not is_numeric_dtype(cells) and numeric_share(cells) > 0.5
+        is_code = spoiled and cells.dtype != object and not parse_numbers(cells)[1].any()
+        if is_numeric_dtype(cells) or (spoiled and not is_code):
+            columns[name] = table.numbers(
+                name, "Write decimals with a point, empty the other cells, or drop the column."
+            )
+    return tuple(columns), np.array(list(columns.values())).reshape(len(columns), len(table)).T
+
+
+def _paths(table: Table, column: str) -> list[Path | None]:
+    if column not in table:
+        return [None] * len(table)
+    folder = Path() if table.path is None else table.path.parent
+    # Absolute, so that they hold in a worker and after a change of directory.
+    paths = [
+        (folder / Path(cell).expanduser()).absolute() if cell else None
+        for cell in table.text(column)
+    ]
+    absent = np.array([path is not None and not path.is_file() for path in paths])
+    table.fault(
+        f"there is no {column} file {quoted(np.array(paths)[absent])}. Correct the path (a "
+        f"relative one starts at {folder.absolute()}), or leave the cell empty.",
+        absent,
+    )
+    return paths
+
+
+def _indices(table: Table, column: str) -> list[int | None]:
+    remedy = "Count from 0, or leave the cell empty."
+    values = table.numbers(column, remedy)
+    table.fault(f"{column} is negative or a fraction. {remedy}", (values < 0) | (values % 1 > 0))
+    return [None if np.isnan(value) else int(value) for value in values]

@@ -1,0 +1,161 @@
+"""A study's tables to ``X, y``."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from . import _matching as matching
+from ._conversations import (
+    Split,
+    join_conversations,
+    split_events,
+    split_recordings,
+    split_utterances,
+)
+from ._excerpt import Conversation, Excerpt
+from ._ids import EXCERPT, ID_COLUMNS
+from ._problems import Problems
+from ._ratings import read_kept, read_rating, read_windows, row_labels
+from ._sequence import object_column
+from ._tables import Source, Table, open_table
+
+_SPLITTERS: dict[str, Callable[[Table], Split[Any]]] = {
+    "utterances": split_utterances,
+    "recordings": split_recordings,
+    "events": split_events,
+}
+
+
+def load_judgments(
+    ratings: Source,
+    y: Any = None,
+    *,
+    utterances: Source | None = None,
+    recordings: Source | None = None,
+    events: Source | None = None,
+    people: Source | None = None,
+    keep: Collection[str] = (),
+) -> tuple[pd.DataFrame, pd.Series | None]:
+    """Check a study's tables and join them into one row per judgment.
+
+    Each table is a DataFrame or the path of a CSV file (UTF-8, commas; plain, ``.gz``, ``.bz2``,
+    ``.xz`` or ``.zip``) or a Parquet file. Ids are text, and times are seconds.
+
+    Parameters
+    ----------
+    ratings : DataFrame or path
+        A row per judgment: ``perceiver`` and/or ``target``, and optionally ``conversation``,
+        ``group`` and a window from ``start`` to ``end``. Without ``conversation``, a row gets the
+        one conversation in which its people speak.
+    y : str, array-like or None, default=None
+        The rating: a column of ``ratings``, or a value per row. Numbers or class labels. Rows
+        without a rating are left out, with a warning.
+    utterances : DataFrame or path, optional
+        ``conversation``, ``speaker``, and optionally ``start``, ``end``, ``text`` and numeric cues.
+    recordings : DataFrame or path, optional
+        ``conversation``, ``speaker``, the paths ``audio`` and/or ``face`` (relative to the table's
+        file), and optionally ``channel`` (from 0), ``face_id`` and ``offset`` (the time in the
+        conversation at which the files begin).
+    events : DataFrame or path, optional
+        ``conversation``, ``speaker``, ``label``, ``start``, and optionally ``end``.
+    people : DataFrame or path, optional
+        ``person``, and any questionnaire items, scores and demographics.
+    keep : list of str, default=()
+        Further columns of ``ratings`` to copy into ``X``.
+
+    Returns
+    -------
+    X : DataFrame
+        The ids, ``excerpt`` (what the transformers read), each column of ``people`` as
+        ``perceiver_<name>`` and ``target_<name>``, and the kept columns.
+    y : Series or None
+        The ratings, with the index of ``X``.
+
+    Raises
+    ------
+    ValueError
+        Listing every problem with its table, rows and remedy.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> ratings = pd.DataFrame({"perceiver": ["a", "b"], "target": ["b", "a"], "liking": [6, 4]})
+    >>> said = pd.DataFrame({"conversation": "c1", "speaker": ["a", "b"], "text": ["Hi", "Hello"]})
+    >>> people = pd.DataFrame({"person": ["a", "b"], "age": [31, 24]})
+    >>> X, y = load_judgments(ratings, "liking", utterances=said, people=people)
+    >>> X
+      perceiver target conversation          excerpt  perceiver_age  target_age
+    0         a      b           c1  <excerpt of c1>             31          24
+    1         b      a           c1  <excerpt of c1>             24          31
+    >>> y.tolist()
+    [6, 4]
+    """
+    problems = Problems()
+    table = open_table("ratings", ratings, problems)
+    sources = zip((*_SPLITTERS, "people"), (utterances, recordings, events, people), strict=True)
+    given = {name: open_table(name, s, problems) for name, s in sources if s is not None}
+    tables = {name: opened for name, opened in given.items() if opened is not None}
+    splits = {name: split(tables[name]) for name, split in _SPLITTERS.items() if name in tables}
+    persons = matching.index_people(tables["people"]) if "people" in tables else None
+    if "utterances" in splits and "recordings" in splits:
+        matching.check_recorded_speakers(tables["recordings"], splits)
+    if any(name in given and name not in splits for name in _SPLITTERS):
+        # Whatever the unreadable table holds would be reported as missing too.
+        splits = {}
+    X, rating = pd.DataFrame(), None
+    if table is not None:
+        rating = None if y is None else read_rating(table, y)
+        X = _join(table, splits, persons)
+        X = X.join(read_kept(table, keep, y, X.columns.difference(ID_COLUMNS)))
+        X.index = row_labels(table)
+    problems.report()
+    return (X, None) if rating is None else _rated_rows(X, rating)
+
+
+def _join(
+    ratings: Table, splits: dict[str, Split[Any]], people: pd.DataFrame | None
+) -> pd.DataFrame:
+    ids = {name: np.asarray(ratings.ids(name)) for name in ID_COLUMNS if name in ratings}
+    roles = {name: ids[name] for name in ("perceiver", "target") if name in ids}
+    start, end = read_windows(ratings)
+    conversations = join_conversations(splits)
+    history = matching.speaker_history(conversations)
+    if splits and "conversation" not in ids:
+        ids["conversation"] = matching.infer_conversations(ratings, roles, history)
+    names = ids.get("conversation", np.full(len(ratings), "", dtype=object))
+    conversations |= {name: Conversation(name, ()) for name in set(names) - conversations.keys()}
+    rated = [conversations[name] for name in names]
+    if splits:
+        matching.check_conversations(ratings, names, splits)
+        known = {*history, *(() if people is None else people.index)}
+        matching.check_speakers(ratings, roles, rated, known)
+    if "utterances" in splits:
+        matching.check_windows(ratings, names, start, splits["utterances"].parts)
+    X = pd.DataFrame({name: ids[name] for name in ID_COLUMNS if name in ids})
+    X[EXCERPT] = _excerpts(rated, roles, start, end, history)
+    return X if people is None else X.join(matching.people_columns(ratings, roles, people))
+
+
+def _excerpts(
+    rated: list[Conversation],
+    roles: Mapping[str, np.ndarray],
+    start: np.ndarray,
+    end: np.ndarray,
+    history: matching.History,
+) -> np.ndarray:
+    nobody = [None] * len(rated)
+    spans = zip(start.tolist(), end.tolist(), strict=True)
+    windows = [None if whole else span for whole, span in zip(np.isnan(start), spans, strict=True)]
+    histories = {c: {name: history[name] for name in c.speakers} for c in set(rated)}
+    people = roles.get("perceiver", nobody), roles.get("target", nobody)
+    columns: list[Any] = [rated, *people, windows, [histories[c] for c in rated]]
+    return object_column(list(map(Excerpt, *columns)))
+
+
+def _rated_rows(X: pd.DataFrame, rating: pd.Series) -> tuple[pd.DataFrame, pd.Series]:
+    rated = rating.notna().to_numpy()
+    X = X[rated].copy()
+    # Through numpy, because scikit-learn stumbles over pandas' nullable and categorical types.
+    return X, pd.Series(np.asarray(rating[rated]), index=X.index, name=rating.name).infer_objects()

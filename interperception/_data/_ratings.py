@@ -1,0 +1,98 @@
+"""The ratings table's own columns: the rating, the window and those to keep."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from ._files import MISSING_NUMBERS
+from ._ids import EXCERPT, ID_COLUMNS
+from ._problems import quoted
+from ._tables import Table, numeric_share, parse_numbers
+
+
+def row_labels(table: Table) -> pd.Index:
+    """Return the index of ``X``: a DataFrame's own if it is unique, and otherwise positions."""
+    index = table.frame.index
+    if table.path is None and index.is_unique and index.nlevels == 1:
+        return index.rename(None)
+    return pd.RangeIndex(len(table))
+
+
+def read_rating(table: Table, y: Any) -> pd.Series | None:
+    """Return the ratings as numbers or labels, missing ones included, indexed by position."""
+    cells = _named(table, y) if isinstance(y, str) else _given(table, y)
+    if cells is None:
+        return None
+    cells = cells.reset_index(drop=True)
+    if is_numeric_dtype(cells) or (cells.dtype != "category" and numeric_share(cells) > 0):
+        values, bad = parse_numbers(cells)
+        table.fault(
+            f"the rating is not a finite number ({quoted(cells[bad])}). Write decimals with a "
+            "point and leave missing ratings empty. For class labels, pass a pandas Categorical.",
+            bad,
+        )
+        missing = np.isnan(values) & ~bad
+        if cells.dtype.kind not in "iub" or missing.any():
+            cells = pd.Series(values, name=cells.name)
+    else:
+        missing = (cells.isna() | cells.isin(MISSING_NUMBERS)).to_numpy()
+    if missing.all():
+        table.fault("every rating is missing. Pass another y, or y=None to predict.")
+    table.doubt(f"left out {missing.sum()} of {len(table)} rows, which have no rating.", missing)
+    return cells.mask(missing)
+
+
+def _named(table: Table, y: str) -> pd.Series | None:
+    others = [name for name in table.frame.columns if name not in ID_COLUMNS]
+    if y in others:
+        return table.frame[y]
+    table.fault(f"y={y!r} is not a rating column. Use one of {quoted(others)}.")
+    return None
+
+
+def _given(table: Table, y: Any) -> pd.Series | None:
+    if np.shape(y) != (len(table),):
+        table.fault(
+            f"y has shape {np.shape(y)}, but there are {len(table)} rows. Pass one column's name "
+            "or one value per row; score_scale joins several items into one."
+        )
+        return None
+    if isinstance(y, pd.Series):
+        index = table.frame.index if table.path is None else row_labels(table)
+        if not y.index.equals(index):
+            table.fault(
+                "y has another index than the table, so ratings could land on the wrong rows. "
+                "Reindex y, or pass y.to_numpy() if it is in the table's order."
+            )
+            return None
+    return pd.Series(y)
+
+
+def read_windows(table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """Return each window's start and end, which are NaN for a whole conversation."""
+    start, end = table.times()
+    table.fault(
+        "the window lacks a start or an end. Give both, or neither for the whole conversation.",
+        table.is_missing("start") != table.is_missing("end"),
+    )
+    table.fault("the window has no length. Correct its times or remove the row.", start == end)
+    return start, end
+
+
+def read_kept(table: Table, keep: Collection[str], y: Any, taken: Collection[str]) -> pd.DataFrame:
+    """Return the columns named in ``keep``, indexed by position."""
+    rating = y if isinstance(y, str) else None
+    names = []
+    for name in dict.fromkeys([keep] if isinstance(keep, str) else keep):
+        if name not in table:
+            table.fault(f"keep names {name!r}. Use one of {quoted(table.frame.columns)}.")
+        elif name == rating:
+            table.fault(f"keep names {name!r}, which is y and would leak. Remove it from keep.")
+        elif name == EXCERPT or name in taken:
+            table.fault(f"keep names {name!r}, but X has its own column of that name. Rename it.")
+        elif name not in ID_COLUMNS:
+            names.append(name)
+    return table.frame[names].reset_index(drop=True)
