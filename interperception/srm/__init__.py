@@ -1,0 +1,6 @@
+"""The Social Relations Model: perceiver, target and relationship effects."""
+
+from ._decompose import decompose
+from ._scorer import SRMScorer
+
+__all__ = ["SRMScorer", "decompose"]

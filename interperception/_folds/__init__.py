@@ -1,0 +1,5 @@
+"""Who may share a fold."""
+
+from ._splitter import PersonKFold
+
+__all__ = ["PersonKFold"]

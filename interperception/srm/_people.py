@@ -1,0 +1,22 @@
+"""Number the people in the id columns, so that a person has one number in both roles."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+ROLES = ("perceiver", "target")
+
+
+def number_people(ids: pd.DataFrame, roles: Sequence[str] = ROLES) -> np.ndarray:
+    """Return a row of person numbers per role, in the order of the ids; -1 is a missing id."""
+    columns = [pd.factorize(ids[role]) for role in roles]
+    names = [[_as_text(person) for person in people.tolist()] for _, people in columns]
+    number = {name: i for i, name in enumerate(sorted(set().union(*names)))}
+    lookups = [np.array([*map(number.get, column), -1]) for column in names]
+    return np.stack([lookup[codes] for lookup, (codes, _) in zip(lookups, columns, strict=True)])
+
+
+def _as_text(person: object) -> str:
+    # 7, 7.0 and "7" are one person: pandas picks each column's type separately.
+    return str(int(person) if isinstance(person, float) and person.is_integer() else person)
