@@ -115,9 +115,18 @@ class TermCounter(TextExtractor):
 
     def transform(self, X: Any) -> Any:
         """Return the cues of ``X``. Terms outside the vocabulary are ignored."""
-        check_is_fitted(self)
-        pairs = zip(self._counts(X), self.terms_, strict=True)
-        return self._cues(X, [each.columns(each.lexicon.positions(terms)) for each, terms in pairs])
+        return self._cues(X, self._known_counts(X))
+
+    @property
+    def terms_(self) -> Any:
+        return self._by_role(self._terms)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_terms")
+
+    def _by_role(self, values: list[Any]) -> Any:
+        """Return the one role's value, or under ``speaker="both"`` the list of two."""
+        return values if len(values) > 1 else values[0]
 
     def _learn(self, counts: list[sparse.csr_matrix]) -> None:
         """Learn the rest from each role's training counts."""
@@ -140,7 +149,7 @@ class TermCounter(TextExtractor):
                 )
             terms.append(counts.lexicon.terms[kept] if len(kept) else object_column([NO_WORDS]))
             matrices.append(counts.columns(kept if len(kept) else np.array([-1])))
-        self.terms_ = terms
+        self._terms = terms
         self._learn(matrices)
         return matrices
 
@@ -148,6 +157,11 @@ class TermCounter(TextExtractor):
         n_documents = counts.matrix.shape[0]
         limits = self.min_df, self.max_df
         return [limit if isinstance(limit, Integral) else limit * n_documents for limit in limits]
+
+    def _known_counts(self, X: Any) -> list[sparse.csr_matrix]:
+        check_is_fitted(self)
+        pairs = zip(self._counts(X), self._terms, strict=True)
+        return [counts.columns(counts.lexicon.positions(terms)) for counts, terms in pairs]
 
     def _counts(self, X: Any) -> list[Counts]:
         rows = self._extracted(X)

@@ -42,10 +42,10 @@ class WordFrequencies(TermCounter):
 
     Attributes
     ----------
-    terms_ : list of ndarray
-        For each role, the sorted vocabulary.
-    idf_ : list of ndarray
-        For each role, the terms' inverse document frequencies, if ``weighting="tfidf"``.
+    terms_ : ndarray of str
+        The sorted vocabulary. With ``speaker="both"``, this and ``idf_`` are lists of two.
+    idf_ : ndarray
+        The terms' inverse document frequencies, if ``weighting="tfidf"``.
 
     Examples
     --------
@@ -80,17 +80,21 @@ class WordFrequencies(TermCounter):
         self.per = per
         self.sparse_output = sparse_output
 
+    @property
+    def idf_(self) -> Any:
+        return self._by_role(self._idf)
+
     def _check_settings(self) -> None:
         super()._check_settings()
         check_choice("weighting", self.weighting, _GROUPS)
 
     def _learn(self, counts: list[sparse.csr_matrix]) -> None:
         if self.weighting == "tfidf":
-            self.idf_ = [_inverse_document_frequency(matrix) for matrix in counts]
+            self._idf = [_inverse_document_frequency(matrix) for matrix in counts]
 
     def _cues(self, X: Any, counts: list[sparse.csr_matrix]) -> Any:
         if self.weighting == "tfidf":
-            for matrix, idf in zip(counts, self.idf_, strict=True):
+            for matrix, idf in zip(counts, self._idf, strict=True):
                 matrix.data *= idf.take(matrix.indices)
                 inplace_csr_row_normalize_l2(matrix)
         if self.per == "judgment" and self.sparse_output:
@@ -102,7 +106,7 @@ class WordFrequencies(TermCounter):
         # No term holds an underscore, so none needs the cleaning of `cue_name`.
         return [
             f"{role}__{_GROUPS[self.weighting]}__" + terms
-            for role, terms in zip(roles_of(self.speaker), self.terms_, strict=True)
+            for role, terms in zip(roles_of(self.speaker), self._terms, strict=True)
         ]
 
 
