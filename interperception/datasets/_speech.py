@@ -1,0 +1,74 @@
+"""Simulated voices and words."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.signal import sosfilt
+
+SAMPLE_RATE = 16_000
+PRAISE = "great"
+
+# The first three formants of five vowels, and their bandwidths, in hertz.
+_VOWELS = np.array(
+    [[730, 1090, 2440], [530, 1840, 2480], [390, 1990, 2550], [570, 840, 2410], [440, 1020, 2240]]
+)
+_BANDWIDTHS = np.array([90, 110, 170])
+_SYLLABLE = 0.25
+_PHRASES = (
+    ("I like", "I saw", "we found", "I don't know", "you mentioned", "they showed", "I'd try"),
+    ("the", "that", "this", "your"),
+    ("film", "book", "course", "park", "game", "city", "song", "market", "museum", "recipe"),
+)
+
+
+class Voice(NamedTuple):
+    """Mean ``pitch`` in hertz, its ``swing`` in semitones, and the ``level`` in decibels."""
+
+    pitch: float
+    swing: float
+    level: float
+    formant_scale: float
+
+
+def speak(voice: Voice, n_samples: int, rng: np.random.Generator) -> np.ndarray:
+    """Return an utterance: syllables of a hiss and a vowel, by source-filter synthesis."""
+    source = _glottal_pulses(voice, n_samples, rng)
+    n_syllables = max(1, round(n_samples / SAMPLE_RATE / _SYLLABLE))
+    lengths = np.cumsum(rng.uniform(0.75, 1.25, n_syllables))
+    cuts = (lengths[:-1] / lengths[-1] * n_samples).astype(int)
+    sound = np.concatenate([_syllable(part, voice, rng) for part in np.split(source, cuts)])
+    return sound * 10 ** ((voice.level + rng.normal(0, 1)) / 20)
+
+
+def _glottal_pulses(voice: Voice, n_samples: int, rng: np.random.Generator) -> np.ndarray:
+    time = np.arange(n_samples + 1) / SAMPLE_RATE
+    melody = np.sin(2 * np.pi * (rng.uniform(0.8, 1.6) * time + rng.random()))
+    cycles = np.cumsum(voice.pitch * np.exp2(voice.swing * melody / 12)) / SAMPLE_RATE
+    # The folds open slowly and shut at once, which gives a voice its high harmonics.
+    opening = np.minimum(cycles % 1 / 0.7, 1)
+    pulses = np.diff(opening * opening * (1 - opening))
+    return pulses / pulses.std() + 0.03 * rng.standard_normal(n_samples)
+
+
+def _syllable(source: np.ndarray, voice: Voice, rng: np.random.Generator) -> np.ndarray:
+    onset = int(len(source) * rng.uniform(0.1, 0.25))
+    formants = _VOWELS[rng.integers(len(_VOWELS))] * voice.formant_scale
+    radius = np.exp(-np.pi * _BANDWIDTHS / SAMPLE_RATE)
+    resonators = np.tile([1.0, 0, 0, 1, 0, 0], (3, 1))
+    resonators[:, 4] = -2 * radius * np.cos(2 * np.pi * formants / SAMPLE_RATE)
+    resonators[:, 5] = radius**2
+    vowel = sosfilt(resonators, source[onset:])
+    vowel *= np.sqrt(np.hanning(len(vowel))) / vowel.std()
+    hiss = np.diff(rng.standard_normal(onset + 1)) * np.hanning(onset) * 0.08
+    return np.concatenate([hiss, vowel])
+
+
+def sentences(n: int, n_praising: int, rng: np.random.Generator) -> list[str]:
+    """Return ``n`` short sentences, of which ``n_praising`` hold the word of praise."""
+    parts = [rng.choice(phrases, n) for phrases in _PHRASES]
+    praises = rng.permutation(n) < n_praising
+    said = [
+        " ".join([opening, article, *[PRAISE] * int(praise), noun])
+        for opening, article, noun, praise in zip(*parts, praises, strict=True)
+    ]
+    return [f"{text[0].upper()}{text[1:]}." for text in said]
