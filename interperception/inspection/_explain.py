@@ -1,0 +1,242 @@
+"""``explain``: which method suits a model, and which rows and classes it is applied to."""
+
+import sys
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._checks import check_choice
+from .._data._ids import id_columns
+from ._agnostic import agnostic_attribution
+from ._attribution import PROBABILITY, Attribution, Task, as_numbers, by_row
+from ._boosters import lightgbm_attribution, stock_boosting_attribution, xgboost_attribution
+from ._explanation import Explanation
+from ._forests import forest_attribution
+from ._gradients import reads_sequences, sequence_attribution
+from ._linear import linear_attribution
+from ._pipelines import check_numbered, cues_for, unwrap
+from ._summary import Part
+
+_EXACT = (
+    forest_attribution,
+    lightgbm_attribution,
+    xgboost_attribution,
+    stock_boosting_attribution,
+    linear_attribution,
+)
+
+
+class _Fit(NamedTuple):
+    """A fitted model, the positions in ``source`` of its training rows, and the rows to explain."""
+
+    steps: list[Any]
+    X: Any
+    source: Any
+    train: np.ndarray | None
+    rows: pd.DataFrame
+
+
+def explain(
+    model: Any,
+    X: Any = None,
+    *,
+    background: Any = None,
+    label: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> Explanation:
+    """Split predictions into the contributions of single cues (SHAP values).
+
+    Values are exact for forests, boosters and linear models. The sequence models get integrated
+    gradients, and any other model an estimate from shap's permutation explainer.
+
+    Parameters
+    ----------
+    model : CVResult or fitted estimator
+        The result of ``nested_cv``, whose fits each explain their own held-out rows; or one
+        estimator, pipeline or search.
+    X : table, optional
+        The rows to explain, as the estimator takes them. Not for a ``CVResult``.
+    background : table, optional
+        The training rows, if they are not ``X``. Linear models and the permutation explainer
+        measure from them. Not for a ``CVResult``, which knows each fit's training rows.
+    label : optional
+        The class to explain. By default the second of two classes, or all of more.
+    n_jobs : int, optional
+        The number of threads.
+    random_state : int, RandomState or None, default=0
+        Seeds the permutation explainer.
+
+    Returns
+    -------
+    Explanation
+        With the tables ``cues`` and ``groups``, ``plot()``, ``to_shap()``, and the values of each
+        row in ``values`` and ``rows``; for sequences also ``utterances``.
+
+    Examples
+    --------
+    Each smile adds a point and each pause takes half of one away.
+
+    >>> import pandas as pd
+    >>> from sklearn.linear_model import LinearRegression
+    >>> X = pd.DataFrame({"smiles": [0, 2, 0, 2], "pauses": [0, 0, 2, 2]})
+    >>> model = LinearRegression().fit(X, [3, 5, 2, 4])
+    >>> cues = explain(model, X).cues.round(2)
+    >>> cues["mean_abs_shap"].to_dict()
+    {'smiles': 1.0, 'pauses': 0.5}
+    >>> cues["direction"].to_dict()
+    {'smiles': 1.0, 'pauses': -1.0}
+    """
+    held_out = hasattr(model, "estimators") and hasattr(model, "splits")
+    fits = _held_out(model, X, background) if held_out else [_single(model, X, background)]
+    labels = _labels([fit.steps[-1] for fit in fits], label)
+    seed = check_random_state(random_state).randint(2**30)
+    outer, inner = (n_jobs, 1) if len(fits) > 1 else (1, n_jobs)
+    found = Parallel(outer, prefer="threads")(
+        delayed(_explain_fit)(i, fit, labels, seed, inner) for i, fit in enumerate(fits)
+    )
+    parts, scales, numbered = zip(*found, strict=True)
+    check_numbered(list(numbered))
+    if len(set(scales)) > 1:
+        raise ValueError(
+            f"The folds chose models with different scales, {sorted(set(scales))}, whose values "
+            "cannot be averaged. Run nested_cv for one kind of classifier at a time."
+        )
+    return Explanation([part for of_fit in parts for part in of_fit], scales[0])
+
+
+def _held_out(result: Any, X: Any, background: Any) -> list[_Fit]:
+    if X is not None or background is not None:
+        raise TypeError(
+            "A CVResult knows its own held-out and training rows: call explain(result). "
+            "For other rows, call explain(result.estimators[i], X)."
+        )
+    if not result.estimators or result.X is None:
+        raise ValueError(
+            "This result holds tables only, as a loaded one does. Explain the result that "
+            "nested_cv returns; with the same checkpoint=, that call resumes without fitting."
+        )
+    predictions = result.predictions
+    ids = predictions.drop_duplicates("row").set_index("row")[id_columns(predictions)]
+    keys = result.scores[["repeat", "fold", "seed"]].to_dict("records")
+    source = by_row(result.X)
+    return [
+        _Fit(
+            unwrap(estimator),
+            _safe_indexing(source, test),
+            source,
+            train,
+            ids.loc[test].reset_index().assign(**key),
+        )
+        for estimator, (train, test), key in zip(
+            result.estimators, result.splits, keys, strict=True
+        )
+    ]
+
+
+def _single(model: Any, X: Any, background: Any) -> _Fit:
+    if X is None:
+        raise TypeError("Give the rows to explain, as in explain(model, X), or a CVResult alone.")
+    if not _n_rows(X):
+        raise ValueError("X has no rows to explain.")
+    rows = pd.DataFrame({"row": np.arange(_n_rows(X))})
+    rows = rows.assign(**{name: X[name].array for name in id_columns(X)}, repeat=0, fold=0, seed=0)
+    return _Fit(unwrap(model), X, X if background is None else background, None, rows)
+
+
+def _labels(models: list[Any], label: Any) -> list[Any]:
+    """Return the classes to explain, or ``[None]`` for a regressor."""
+    if not is_classifier(models[0]):
+        if label is not None:
+            raise ValueError(f"label={label!r} names a class, but this is not a classifier.")
+        return [None]
+    classes = sorted({one for model in models for one in _classes(model)})
+    if label is None:
+        return classes[1:] if len(classes) == 2 else classes
+    check_choice("label", label, classes)
+    return [label]
+
+
+def _explain_fit(
+    index: int, fit: _Fit, labels: list[Any], seed: int, n_jobs: int | None
+) -> tuple[list[Part], str, Any]:
+    model, cues = fit.steps[-1], cues_for(fit.steps, fit.X)
+
+    def background() -> Any:
+        if fit.train is not None:
+            return cues_for(fit.steps, _safe_indexing(fit.source, fit.train)).X
+        if fit.source is not fit.X:
+            return cues_for(fit.steps, fit.source).X
+        if len(fit.rows) == 1:
+            raise ValueError("One row has nothing to be compared with. Pass background=X_train.")
+        return cues.X
+
+    if reads_sequences(model):
+        found, names, data, utterances = sequence_attribution(model, cues.X, cues.names)
+    else:
+        found = _attribute(Task(model, cues.X, background, seed, n_jobs))
+        names, data, utterances = cues.names, as_numbers(cues.X), None
+    if not found.adds_up():
+        raise RuntimeError(
+            f"The values do not add up to the predictions of {type(model).__name__}. It must give "
+            "a finite prediction that depends only on the row, and not on chance or other rows."
+        )
+    # Fits share most of their vocabulary, so each name is kept once.
+    names, data = list(map(sys.intern, names)), sparse.csr_array(data, dtype=float)
+    parts = []
+    for label, k, sign in _outputs(model, labels):
+        offset = float(sign < 0 and found.scale == PROBABILITY)
+        keys = fit.rows if label is None else fit.rows.assign(label=label)
+        base, output = offset + sign * found.base[k], offset + sign * found.output[k]
+        rows = keys.assign(base_value=base, prediction=output)
+        table = None if utterances is None else _keyed(utterances[k], keys, sign)
+        parts.append(
+            Part.of(index, names, rows, found.columns, sign * found.values[k], data, table)
+        )
+    return parts, found.scale, cues.numbered
+
+
+def _attribute(task: Task) -> Attribution:
+    found = next(filter(None, (method(task) for method in _EXACT)), None)
+    if found is None:
+        return agnostic_attribution(task)
+    if found.adds_up():
+        return found
+    warnings.warn(
+        f"{type(task.model).__name__} does not predict the plain sum of its trees or weights (it "
+        "may have a link function), so its values are estimated, which is slower.",
+        stacklevel=2,
+    )
+    return agnostic_attribution(task)
+
+
+def _outputs(model: Any, labels: list[Any]) -> list[tuple[Any, int, int]]:
+    """Return each label that the model knows, its output, and -1 if that is the other class's."""
+    if not is_classifier(model):
+        return [(None, 0, 1)]
+    classes = _classes(model)
+    known = [(label, classes.index(label)) for label in labels if label in classes]
+    return [(label, 0, 2 * k - 1) if len(classes) == 2 else (label, k, 1) for label, k in known]
+
+
+def _classes(model: Any) -> list[Any]:
+    if isinstance(model.classes_, list):
+        raise ValueError("This classifier has several outcomes. Fit and explain one per outcome.")
+    return np.asarray(model.classes_).tolist()
+
+
+def _keyed(utterances: pd.DataFrame, keys: pd.DataFrame, sign: int) -> pd.DataFrame:
+    """Replace each utterance's position in the batch with the keys of its row."""
+    table = keys.iloc[utterances["row"]].reset_index(drop=True).join(utterances.drop(columns="row"))
+    table[[name for name in utterances if name.startswith("shap")]] *= sign
+    return table
+
+
+def _n_rows(X: Any) -> int:
+    return X.shape[0] if sparse.issparse(X) else len(X)

@@ -1,0 +1,27 @@
+"""What a cue's name says: ``<step prefixes>__<speaker>__<cue group>__<cue>``."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+
+def group_of(name: str) -> str:
+    """Return the cue group; that is the step's name for a stock step, and else ``"other"``."""
+    parts = name.split("__")
+    return parts[-2] if len(parts) > 1 and parts[-2] else "other"
+
+
+def short_names(names: Iterable[str]) -> list[str]:
+    """Return the names without their step prefixes, except where two would become the same."""
+    pairs = [(name, "__".join(name.split("__")[-3:])) for name in names]
+    counts = Counter(short for _, short in pairs)
+    return [short if counts[short] == 1 else name for name, short in pairs]
+
+
+def distinct(names: list[str]) -> list[str]:
+    """Return the names, with a count added to any that came before."""
+    seen: Counter[str] = Counter()
+    result = []
+    for name in names:
+        seen[name] += 1
+        result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return result
