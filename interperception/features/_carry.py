@@ -1,7 +1,7 @@
 """Extract once for all rows, and let each row carry its results into every fold."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -53,7 +53,7 @@ def carry_cues(estimators: Iterable[Any], X: Any, n_jobs: int | None = None) -> 
     for extractor, columns, position in _jobs(estimators, table):
         cells = carrying.get(position, table.iloc[:, position].to_numpy(dtype=object))
         # A later step may never see these cells. If it does, its fit raises the error again.
-        with suppress(ValueError) if columns is None else suppress():
+        with suppress(ValueError) if columns is None else nullcontext():
             results = _with_jobs(extractor, n_jobs)._extracted(cells)
             key = extractor._extraction_key()
             pairs = zip(cells, results, strict=True)

@@ -1,0 +1,214 @@
+"""What transformers share that measure cues in a speaker's utterances."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+
+from .._checks import check_choice
+from .._data._excerpt import Conversation, Excerpt, Utterances
+from .._data._sequence import CueSequence, object_column
+from ._base import cue_name, input_cells, roles_of
+from ._missing import nan_mean, nan_std
+
+# A mean of z-scores below this is rounding error, which a later scaler would blow up.
+_ROUNDING = 1e-9
+
+
+class Turns(NamedTuple):
+    """Some utterances of a conversation, and the window that they were cut to."""
+
+    conversation: Conversation
+    spoken: Utterances
+    window: tuple[float, float] | None = None
+
+
+# All the conversations of one speaker. They belong to one call of load_judgments, so two studies
+# that both have a speaker "01" are kept apart.
+History = tuple[str, tuple[Conversation, ...]]
+
+
+class SpokenCues(TransformerMixin, BaseEstimator):
+    """Speaker roles, sequences, standardising, names and the warning about missing cues.
+
+    A subclass names its cues in ``_cues`` and measures them in ``_per_utterance``.
+    """
+
+    speaker: str
+    per: str | None
+    standardize: str | None
+    speaker_means: bool
+
+    _why_missing: str
+
+    def _cues(self) -> Sequence[tuple[str, str]]:
+        """Return the cue group and the name of each cue."""
+        raise NotImplementedError
+
+    def _sequence_group(self) -> str:
+        """Return the cue group in the name of a column of sequences."""
+        return self._cues()[0][0]
+
+    def _per_utterance(self, batch: Sequence[Turns]) -> list[np.ndarray]:
+        """Return an array of utterances x cues for each item."""
+        raise NotImplementedError
+
+    def _results(self, X: Any) -> list[Any]:
+        """Return for each row a tuple with a vector or a sequence per role."""
+        return self._from_utterances(input_cells(X))
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the settings and the input. Nothing is learned from the values."""
+        self._check_settings()
+        self._inspect(input_cells(X))
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return a row of cues per judgment, or with ``per="utterance"`` a sequence per role."""
+        self._check_settings()
+        parts = [part for result in self._results(X) for part in result]
+        width = len(self.get_feature_names_out())
+        return (object_column(parts) if self.per else np.array(parts, float)).reshape(-1, width)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return ``<speaker>__<cue group>__<cue>`` for each output column."""
+        roles = roles_of(self.speaker)
+        if self.per:
+            names = [cue_name(role, self._sequence_group(), "sequence") for role in roles]
+        else:
+            names = [name for role in roles for name in self._names(role)]
+        return np.array(names, dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        return tags
+
+    def _inspect(self, cells: Sequence[Any]) -> None:
+        """Check the training rows, without measuring anything."""
+        raise NotImplementedError
+
+    def _check_settings(self) -> None:
+        roles_of(self.speaker)
+        check_choice("per", self.per, (None, "utterance"))
+        check_choice("standardize", self.standardize, (None, "speaker"))
+        if self.speaker_means and not self.standardize:
+            raise ValueError(
+                "speaker_means=True keeps what standardize='speaker' removes. Set both or neither."
+            )
+
+    def _names(self, role: str) -> tuple[str, ...]:
+        suffixes = ("", "_speaker_mean") if self.speaker_means else ("",)
+        return tuple(
+            cue_name(role, group, cue + end) for end in suffixes for group, cue in self._cues()
+        )
+
+    def _excerpts(self, cells: Sequence[Any]) -> Sequence[Excerpt]:
+        for row, cell in enumerate(cells):
+            if not isinstance(cell, Excerpt):
+                raise ValueError(
+                    f"{self!r} needs utterances, but row {row} holds a {type(cell).__name__}. "
+                    "Pass the X of load_judgments, or its 'excerpt' column."
+                )
+        return cells
+
+    def _from_utterances(self, cells: Sequence[Any]) -> list[Any]:
+        roles = roles_of(self.speaker)
+        cases = [(excerpt, role) for excerpt in self._excerpts(cells) for role in roles]
+        batch = [Turns(e.conversation, e.utterances(role), e.window) for e, role in cases]
+        parts: list[Any]
+        if self.standardize:
+            parts = self._standardized([excerpt for excerpt, _ in cases], batch)
+        else:
+            parts = self._per_utterance(batch)
+        if self.per:
+            self._warn_missing(parts, "utterances")
+            names = {role: self._names(role) for role in roles}
+            parts = [
+                CueSequence.of(excerpt, turns.spoken, values, names[role])
+                for (excerpt, role), turns, values in zip(cases, batch, parts, strict=True)
+            ]
+            return in_tuples(parts, len(roles))
+        means = [nan_mean(values) for values in parts]
+        return self._rows(self._without_rounding(means) if self.standardize else means)
+
+    def _rows(self, vectors: list[np.ndarray]) -> list[Any]:
+        n_roles = len(roles_of(self.speaker))
+        unit = "rows" if n_roles == 1 else "perceivers and targets"
+        self._warn_missing([vector[None] for vector in vectors], unit)
+        return in_tuples(vectors, n_roles)
+
+    def _standardized(self, excerpts: list[Excerpt], batch: list[Turns]) -> list[np.ndarray]:
+        """Return z-scores against all that each speaker says, in any conversation."""
+        owners = [
+            [(name, e.history.get(name, (e.conversation,))) for name in set(turns.spoken.speaker)]
+            for e, turns in zip(excerpts, batch, strict=True)
+        ]
+        pools = {history: _all_turns(history) for history in set().union(*owners)}
+        # One call, so that utterances on both lists are measured once.
+        measured = iter(self._per_utterance([t for pool in pools.values() for t in pool] + batch))
+        norms = {}
+        for history, pool in pools.items():
+            values = np.concatenate([next(measured) for _ in pool])
+            norms[history] = nan_mean(values), nan_std(values)
+        return [
+            self._z_scores(values, turns.spoken, {history[0]: norms[history] for history in own})
+            for values, turns, own in zip(measured, batch, owners, strict=True)
+        ]
+
+    def _z_scores(
+        self, values: np.ndarray, spoken: Utterances, norms: dict[str, Any]
+    ) -> np.ndarray:
+        means, spreads = np.empty(values.shape), np.empty(values.shape)
+        for name, norm in norms.items():
+            rows = spoken.speaker == name
+            means[rows], spreads[rows] = norm
+        scores = (values - means) / np.where(spreads == 0, np.inf, spreads)
+        return np.hstack([scores, means]) if self.speaker_means else scores
+
+    def _without_rounding(self, means: list[np.ndarray]) -> list[np.ndarray]:
+        n_cues, flat = len(self._cues()), 0
+        for scores in (row[:n_cues] for row in means):
+            scores[np.abs(scores) < _ROUNDING] = 0
+            flat += bool((scores == 0).any() and not (np.abs(scores) > 0).any())
+        if flat:
+            self._warn(
+                f"standardize='speaker' makes every cue 0 in {flat} of {len(means)} cases, as it "
+                "must when a row covers all that its speaker says. Use per='utterance', or do "
+                "not standardize."
+            )
+        return means
+
+    def _warn_missing(self, blocks: list[np.ndarray], unit: str) -> None:
+        counts = [np.isnan(block).mean(axis=1) for block in blocks]
+        shares = np.concatenate([[], *counts])
+        cases = {
+            f"of {len(shares)} {unit} have no cues": np.sum(shares == 1),
+            f"of {len(shares)} {unit} lack some cues": np.sum((shares > 0) & (shares < 1)),
+            "sequences have no utterances": sum(len(block) == 0 for block in blocks),
+        }
+        if found := [f"{count} {case}" for case, count in cases.items() if count]:
+            self._warn(
+                f"{'; '.join(found)}. What cannot be measured is NaN: {self._why_missing}. "
+                "Put a SimpleImputer before a model that takes no missing values."
+            )
+
+    def _warn(self, message: str) -> None:
+        warnings.warn(f"{type(self).__name__}: {message}", stacklevel=2)
+
+
+def in_tuples(parts: Sequence[Any], size: int) -> list[tuple[Any, ...]]:
+    """Cut a list into tuples of ``size`` neighbours."""
+    return [tuple(parts[i : i + size]) for i in range(0, len(parts), size)]
+
+
+def _all_turns(history: History) -> list[Turns]:
+    name, conversations = history
+    return [
+        Turns(conversation, spoken.select(spoken.speaker == name))
+        for conversation in conversations
+        if (spoken := conversation.utterances) is not None
+    ]

@@ -1,0 +1,122 @@
+"""Cues that came with the utterances."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ._base import cue_name
+from ._spoken import SpokenCues, Turns
+
+
+class UtteranceCues(SpokenCues):
+    """Numeric columns of the utterances table, such as cues extracted by another program.
+
+    Parameters
+    ----------
+    speaker : {"target", "perceiver", "partner", "both"}, default="target"
+        Whose utterances to use.
+    columns : str or list of str, optional
+        A regular expression that is searched in the column names, or the names. By default, all
+        numeric columns other than the times.
+    group : str, default="cues"
+        The cue group in the output's names.
+    per : {None, "utterance"}, default=None
+        None gives each cue's mean over the utterances that have it; ``"utterance"`` sequences.
+    standardize : {None, "speaker"}, default=None
+        ``"speaker"`` first turns each cue into z-scores over all that its speaker says in the
+        study. This removes differences between people.
+    speaker_means : bool, default=False
+        With ``standardize``, also return the means that it removes.
+
+    Attributes
+    ----------
+    columns_ : tuple of str
+        The chosen columns. Later input must have them, in any order.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from interperception import load_judgments
+    >>> ratings = pd.DataFrame({"conversation": ["c"], "target": ["Ann"], "liking": [5]})
+    >>> spoken = pd.DataFrame({"conversation": "c", "speaker": ["Ann", "Bo", "Ann"]})
+    >>> X, y = load_judgments(ratings, "liking", utterances=spoken.assign(pitch=[200, 90, 220]))
+    >>> UtteranceCues(columns="pitch").set_output(transform="pandas").fit_transform(X)
+       target__cues__pitch
+    0                210.0
+    """
+
+    _why_missing = "a speaker without utterances, or empty cells in the utterances table"
+
+    def __init__(
+        self,
+        speaker: str = "target",
+        *,
+        columns: str | Sequence[str] | None = None,
+        group: str = "cues",
+        per: str | None = None,
+        standardize: str | None = None,
+        speaker_means: bool = False,
+    ) -> None:
+        self.speaker = speaker
+        self.columns = columns
+        self.group = group
+        self.per = per
+        self.standardize = standardize
+        self.speaker_means = speaker_means
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        if not re.fullmatch(r"[^_]+(_[^_]+)*", self.group):
+            raise ValueError(
+                f"group={self.group!r} would break the names, whose parts are joined by '__'. "
+                "Use a word such as 'voice'."
+            )
+
+    def _inspect(self, cells: Sequence[Any]) -> None:
+        tables = [excerpt.conversation.utterances for excerpt in self._excerpts(cells)]
+        available = next((table.cue_names for table in tables if table is not None), ())
+        if self.columns is None or isinstance(self.columns, str | re.Pattern):
+            columns = tuple(name for name in available if re.search(self.columns or "", name))
+        else:
+            columns = tuple(self.columns)
+        if not columns:
+            raise ValueError(
+                f"columns={self.columns!r} matches none of the numeric columns of the utterances "
+                f"({_some(available)}). Pass load_judgments an utterances table that has them."
+            )
+        _positions(columns, available)
+        names = Counter(cue_name("", self.group, column) for column in columns)
+        if twins := [column for column in columns if names[cue_name("", self.group, column)] > 1]:
+            raise ValueError(f"The columns {_some(twins)} would get the same name. Rename one.")
+        self.columns_ = columns
+
+    def _cues(self) -> Sequence[tuple[str, str]]:
+        check_is_fitted(self)
+        return [(self.group, column) for column in self.columns_]
+
+    def _per_utterance(self, batch: Sequence[Turns]) -> list[np.ndarray]:
+        check_is_fitted(self)
+        positions = cache(lambda available: _positions(self.columns_, available))
+        return [
+            spoken.cues.take(positions(spoken.cue_names), axis=1).astype(float, copy=False)
+            for _, spoken, _ in batch
+        ]
+
+
+def _positions(columns: Sequence[str], available: Sequence[str]) -> np.ndarray:
+    position = {name: i for i, name in enumerate(available)}
+    if missing := [name for name in columns if name not in position]:
+        raise ValueError(
+            f"The utterances have no numeric column {_some(missing)}; they have "
+            f"{_some(available)}. Pass load_judgments an utterances table with the same cues."
+        )
+    return np.array([position[name] for name in columns])
+
+
+def _some(names: Sequence[str]) -> str:
+    return (", ".join(map(repr, names[:8])) or "none") + (", ..." if len(names) > 8 else "")
