@@ -164,22 +164,16 @@ class TermCounter(TextExtractor):
         return [counts.columns(counts.lexicon.positions(terms)) for counts, terms in pairs]
 
     def _counts(self, X: Any) -> list[Counts]:
-        rows = self._extracted(X)
-        return [
-            Counts.stack([bag for row in rows for bag in row[role]])
-            for role in range(len(roles_of(self.speaker)))
-        ]
+        return [Counts.stack(list(chain(*rows))) for rows in self._extracted_by_role(X)]
 
     def _check_settings(self) -> None:
         super()._check_settings()
-        match self.ngram_range:
-            case (Integral() as low, Integral() as high) if 1 <= int(low) <= int(high):
-                pass
-            case _:
-                raise ValueError(
-                    f"ngram_range={self.ngram_range!r} must be the shortest and the longest run "
-                    "of words, such as (1, 2)."
-                )
+        span = np.asarray(self.ngram_range)
+        if span.shape != (2,) or span.dtype.kind != "i" or not 1 <= span[0] <= span[1]:
+            raise ValueError(
+                f"ngram_range={self.ngram_range!r} must be the shortest and the longest run of "
+                "words, such as (1, 2)."
+            )
         if self.max_features is not None:
             check_scalar(self.max_features, "max_features", Integral, min_val=1)
         for name, limit in ("min_df", self.min_df), ("max_df", self.max_df):

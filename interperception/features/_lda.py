@@ -1,21 +1,30 @@
 """Latent Dirichlet allocation by batch variational EM, on a matrix of counts."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.special import digamma, gammaln, logsumexp
 
-# While the topics still move, solving each document exactly does not improve held-out perplexity.
-_TRAINING_ITERATIONS, _FINAL_ITERATIONS = 15, 100
-# An expected count below this share of the prior is not stored.
-_NEGLIGIBLE = 1e-3
+
+class _Effort(NamedTuple):
+    max_iter: int
+    momentum: float
+
+
+# Plain updates creep: 10 with momentum train topics of the same held-out perplexity as 100 without.
+# More would do harm, by tying documents to topics that are still random.
+_TRAINING = _Effort(10, 0.7)
+# Momentum can end in another local optimum, so the cues themselves come from the plain updates.
+_FINAL = _Effort(100, 0.0)
+# Expected counts below this are not stored, which leaves a few percent of them.
+_NEGLIGIBLE = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
 class LDA:
-    """A fitted model. ``counts`` is words x topics, in use or not, and excludes the prior."""
+    """A fitted model. ``counts`` is words x topics, and excludes the prior."""
 
     counts: sparse.csc_matrix
     doc_prior: float
@@ -35,14 +44,14 @@ class LDA:
         distinct, row_of = _distinct_rows(documents)
         copies = np.bincount(row_of).astype(np.float32)
         table = np.random.default_rng(seed).random((documents.shape[1], n_topics), np.float32)
-        table += 0.5
+        table += 1.5  # A wider spread decides the topics before the documents can.
         # Every pass starts its documents afresh, so that they can change topics.
         for done in range(1, n_passes + 1):
-            _, counts = _e_step(distinct, copies, table, doc_prior, _TRAINING_ITERATIONS)
+            _, counts = _e_step(distinct, copies, table, doc_prior, _TRAINING)
             if done < n_passes:
                 table = _word_weights(counts, word_prior)[1]
-        counts[counts < _NEGLIGIBLE * word_prior] = 0
-        stored = sparse.csc_matrix(counts.T[np.argsort(-counts.sum(axis=0), kind="stable")].T)
+        counts[counts < _NEGLIGIBLE] = 0
+        stored = sparse.csc_matrix(counts[:, np.argsort(-counts.sum(axis=0), kind="stable")])
         stored.resize(len(counts), n_topics)
         return cls(stored, doc_prior, word_prior)
 
@@ -71,22 +80,26 @@ class LDA:
 
     def _posterior(self, documents: sparse.csr_matrix) -> np.ndarray:
         distinct, row_of = _distinct_rows(documents)
-        live, table = _word_weights(self.counts.toarray(), self.word_prior)
+        live, table = _word_weights(self.counts.toarray(order="C"), self.word_prior)
         unused = np.zeros(distinct.shape[0], np.float32)
-        held, _ = _e_step(distinct, unused, table, self.doc_prior, _FINAL_ITERATIONS)
+        held, _ = _e_step(distinct, unused, table, self.doc_prior, _FINAL)
         posterior = np.full((distinct.shape[0], self.counts.shape[1]), self.doc_prior)
         posterior[:, live] += held
         return posterior[row_of]
 
 
 def _e_step(
-    documents: sparse.csr_matrix, copies: np.ndarray, table: np.ndarray, prior: float, limit: int
+    documents: sparse.csr_matrix,
+    copies: np.ndarray,
+    table: np.ndarray,
+    prior: float,
+    effort: _Effort,
 ) -> tuple[np.ndarray, np.ndarray]:
     from ._lda_kernel import e_step
 
     # Unsigned indices spare the kernel its checks for negative ones.
     starts, words = documents.indptr.astype(np.int64), documents.indices.astype(np.uint32)
-    return e_step(starts, words, documents.data.astype(np.float32), copies, table, prior, limit)
+    return e_step(starts, words, documents.data.astype(np.float32), copies, table, prior, *effort)
 
 
 def _word_weights(counts: np.ndarray, prior: float) -> tuple[np.ndarray, np.ndarray]:

@@ -5,9 +5,13 @@ are long enough for SIMD. Under a sparse prior most topics lose all of a documen
 a few iterations and cannot win them back, so their rows are skipped from then on.
 """
 
+from typing import Any
+
 import numpy as np
-from numba import float32 as f32
 from numba import njit
+
+# One float64 literal would widen a whole loop and halve its lanes, so every constant is cast.
+f32: Any = np.float32
 
 # No "arcp" or "afn": approximate reciprocals differ between makes of processor.
 _compiled = njit(
@@ -20,9 +24,8 @@ LOG_FLOOR = 25.0
 _LANES = 32
 # A topic leaves a document when it has both fewer words and less of the top weight than this.
 _DEAD_COUNT, _DEAD_WEIGHT = 0.05, 1e-4
-# Plain updates creep. Repeating part of the last step gets as far in a quarter of the iterations,
-# and a topic keeps a share of its plain update, so that overshooting cannot empty it.
-_MOMENTUM, _LEAST_SHARE = 0.8, 0.3
+# A topic keeps this share of its plain update, so that momentum cannot empty it.
+_LEAST_SHARE = 0.3
 # A document is solved when an update moves less than this share of its words.
 _TOLERANCE = 2e-4
 
@@ -75,11 +78,13 @@ def e_step(
     table: np.ndarray,
     prior: float,
     max_iter: int,
+    momentum: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Deal each document's words to the topics, from an even start.
 
-    Documents are the rows of a CSR matrix, and each stands for ``copies`` of itself. Return the
-    expected counts, as documents x topics and as words x topics.
+    Documents are the rows of a CSR matrix, and each stands for ``copies`` of itself. Each update
+    repeats the share ``momentum`` of the one before. Return the expected counts, as documents x
+    topics and as words x topics.
     """
     n_topics = table.shape[1]
     by_document = np.zeros((len(copies), n_topics), np.float32)
@@ -91,7 +96,7 @@ def e_step(
         block = _gather(table, own)
         padded = np.zeros(block.shape[1], np.float32)
         padded[: len(own)] = counts[starts[d] : starts[d + 1]]
-        live, weights, ratios = _solve(block, padded, f32(prior), max_iter)
+        live, weights, ratios = _solve(block, padded, f32(prior), max_iter, f32(momentum))
         for i, k in enumerate(live):
             total = f32(0)
             for j in range(len(own)):
@@ -114,7 +119,7 @@ def _gather(table: np.ndarray, words: np.ndarray) -> np.ndarray:
 
 @_compiled
 def _solve(
-    block: np.ndarray, counts: np.ndarray, prior: float, max_iter: int
+    block: np.ndarray, counts: np.ndarray, prior: float, max_iter: int, momentum: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the surviving topics, their weights, and each word's count over its total weight."""
     n = len(block)
@@ -126,12 +131,12 @@ def _solve(
     for iteration in range(max_iter):
         _totals(block, ratios, live, n, totals)
         # The first steps only leave the even start, and say nothing about the way ahead.
-        momentum = f32(_MOMENTUM if iteration > 2 else 0)
+        push = momentum if iteration > 2 else f32(0)
         change = f32(0)
         for i in range(n):
             plain = weights[i] * totals[i]
             change += abs(plain - held[i])
-            pushed = max(plain + momentum * moved[i], f32(_LEAST_SHARE) * plain)
+            pushed = max(plain + push * moved[i], f32(_LEAST_SHARE) * plain)
             moved[i], held[i] = pushed - held[i], pushed
         n = _reweigh(live, held, moved, weights, n, prior)
         _ratios(block, counts, live, weights, n, ratios)

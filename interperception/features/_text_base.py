@@ -14,7 +14,7 @@ from ._base import Extractor, input_cells, roles_of
 from ._tokens import check_language
 
 
-def texts_of(cell: Any, speaker: str, per: str = "judgment") -> list[list[str]]:
+def texts_of(cell: Any, speaker: str, per: str | None = None) -> list[list[str]]:
     """Return, for each role, a row's documents: one transcript, or one text per utterance.
 
     A transcript has an utterance on each line.
@@ -34,7 +34,7 @@ def texts_of(cell: Any, speaker: str, per: str = "judgment") -> list[list[str]]:
     return texts
 
 
-def _plain_text(cell: Any, speaker: str, per: str) -> str:
+def _plain_text(cell: Any, speaker: str, per: str | None) -> str:
     if speaker == "both" or per == "utterance":
         setting = "speaker='both'" if speaker == "both" else "per='utterance'"
         raise ValueError(
@@ -65,13 +65,19 @@ class TextExtractor(TextMixin, Extractor):
     """A transformer that gives numbers for each document of each role."""
 
     speaker: str
-    per: str
+    per: str | None
     language: str | None
 
     def _check_settings(self) -> None:
         roles_of(self.speaker)
-        check_choice("per", self.per, ("judgment", "utterance"))
+        check_choice("per", self.per, (None, "utterance"))
         check_language(self.language)
+
+    def _extracted_by_role(self, X: Any) -> list[tuple[Any, ...]]:
+        """Return, for each role, what was extracted from each row."""
+        if not (rows := self._extracted(X)):
+            raise ValueError(f"{type(self).__name__} needs at least one row, but X has none.")
+        return list(zip(*rows, strict=True))
 
     def _cue_names(self) -> list[Sequence[str]]:
         """Return the full names of each role's cues."""
@@ -86,7 +92,7 @@ class TextExtractor(TextMixin, Extractor):
 
     def _dense_output(self, X: Any, blocks: list[np.ndarray]) -> np.ndarray:
         """Lay out each role's documents x cues as columns of numbers, or a column of sequences."""
-        if self.per == "judgment":
+        if self.per is None:
             return np.hstack(blocks)
         cells, columns = input_cells(X), []
         for role, block, names in zip(
@@ -94,6 +100,6 @@ class TextExtractor(TextMixin, Extractor):
         ):
             spoken = [cell.utterances(role) for cell in cells]
             rows = np.split(block, np.cumsum([len(turns) for turns in spoken])[:-1])
-            parts = zip(cells, spoken, rows, strict=False)  # np.split gives a part for no cells.
+            parts = zip(cells, spoken, rows, strict=True)
             columns.append(object_column([CueSequence.of(*part, names) for part in parts]))
         return np.column_stack(columns)

@@ -39,7 +39,7 @@ class TextStats(TextExtractor):
     stop_words : str or collection of str, optional
         The code of a stopwords-iso list, or your own words. By default the list of ``language``,
         or without that the list which covers most words of the training rows.
-    per : {"judgment", "utterance"}, default="judgment"
+    per : {None, "utterance"}, default=None
         With ``"utterance"``, the output is a column of sequences.
 
     Attributes
@@ -62,7 +62,7 @@ class TextStats(TextExtractor):
         *,
         language: str | None = None,
         stop_words: str | Collection[str] | None = None,
-        per: str = "judgment",
+        per: str | None = None,
     ) -> None:
         self.speaker = speaker
         self.language = language
@@ -96,7 +96,7 @@ class TextStats(TextExtractor):
         return self._dense_output(X, blocks)
 
     def _counts(self, X: Any) -> list[np.ndarray]:
-        return [np.concatenate(role) for role in zip(*self._extracted(X), strict=True)]
+        return [np.concatenate(rows) for rows in self._extracted_by_role(X)]
 
     def _cue_names(self) -> list[Sequence[str]]:
         return [[cue_name(role, "meta", cue) for cue in _CUES] for role in roles_of(self.speaker)]

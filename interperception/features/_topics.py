@@ -71,7 +71,7 @@ class Topics(TermCounter):
         min_df: float = 1,
         max_df: float = 1.0,
         language: str | None = None,
-        per: str = "judgment",
+        per: str | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.speaker = speaker

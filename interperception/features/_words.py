@@ -35,7 +35,7 @@ class WordFrequencies(TermCounter):
         In how many training documents a term must and may occur: a number, or as a float a share.
     language : str, optional
         An ISO 639-1 code such as ``"de"``, to count lemmas.
-    per : {"judgment", "utterance"}, default="judgment"
+    per : {None, "utterance"}, default=None
         With ``"utterance"``, each utterance is a document and the output is a column of sequences.
     sparse_output : bool, default=True
         Whether to return a CSR matrix. Use False for pandas output, or beside sequences.
@@ -67,7 +67,7 @@ class WordFrequencies(TermCounter):
         min_df: float = 1,
         max_df: float = 1.0,
         language: str | None = None,
-        per: str = "judgment",
+        per: str | None = None,
         sparse_output: bool = True,
     ) -> None:
         self.speaker = speaker
@@ -97,7 +97,7 @@ class WordFrequencies(TermCounter):
             for matrix, idf in zip(counts, self._idf, strict=True):
                 matrix.data *= idf.take(matrix.indices)
                 inplace_csr_row_normalize_l2(matrix)
-        if self.per == "judgment" and self.sparse_output:
+        if self.per is None and self.sparse_output:
             return counts[0] if len(counts) == 1 else sparse.hstack(counts, format="csr")
         return self._dense_output(X, [matrix.toarray() for matrix in counts])
 

@@ -1,0 +1,199 @@
+"""TextStats, Transcript, and what all four text transformers promise."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_checks
+
+from interperception import load_judgments
+from interperception.features import TextStats, Topics, Transcript, WordFrequencies
+from interperception.features._carry import carry_cues
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*texts have no words")
+
+NUMERIC = [TextStats(), WordFrequencies(), Topics(n_components=3)]
+ALL = [*NUMERIC, Transcript()]
+UTTERANCES = pd.DataFrame(
+    [
+        ("c1", "a", 0, 1, "I need the water"),
+        ("c1", "b", 1, 2, "No [laughs] you don't"),
+        ("c1", "a", 2, 3, "Please,\nplease!"),
+        ("c1", "b", 3, 4, None),
+        ("c2", "c", 0, 1, "Wood for the fire"),
+        ("c2", "d", 1, 2, "I need wood"),
+    ],
+    columns=["conversation", "speaker", "start", "end", "text"],
+)
+RATINGS = pd.DataFrame(
+    {"perceiver": [*"badc"], "target": [*"abcd"], "conversation": ["c1", "c1", "c2", "c2"], "y": 1}
+)
+
+
+@pytest.fixture(scope="module")
+def X():
+    return load_judgments(RATINGS, "y", utterances=UTTERANCES)[0]
+
+
+def dense(cues):
+    return cues.toarray() if sparse.issparse(cues) else cues
+
+
+@pytest.mark.parametrize("model", ALL)
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_estimator_cloneable",
+        "check_estimator_repr",
+        "check_get_params_invariance",
+        "check_set_params",
+        "check_no_attributes_set_in_init",
+        "check_parameters_default_constructible",
+        "check_do_not_raise_errors_in_init_or_set_params",
+        "check_valid_tag_types",
+        "check_mixin_order",
+    ],
+)
+def test_scikit_learn_checks_that_need_no_numbers(model, check):
+    getattr(estimator_checks, check)(type(model).__name__, clone(model))
+
+
+@pytest.mark.parametrize("model", ALL)
+def test_pickles_and_serves_new_people_row_by_row(model, X):
+    model = clone(model)
+    assert_array_equal(dense(model.fit_transform(X[:2])), dense(model.transform(X[:2])))
+    state = pickle.dumps(model)
+    assert b"need the water" not in state
+    together = dense(model.transform(X))
+    for row in range(len(X)):
+        assert_array_equal(dense(pickle.loads(state).transform(X[row : row + 1]))[0], together[row])
+    assert_array_equal(dense(model.transform(carry_cues([model], X))), together)
+
+
+@pytest.mark.parametrize("model", NUMERIC)
+def test_every_form_of_input_gives_the_same_cues(model, X):
+    texts = Transcript(form="raw").transform(X)
+    expected = dense(clone(model).fit_transform(X))
+    for form in X["excerpt"], X[["excerpt"]], list(texts), texts[:, None], pd.Series(texts):
+        assert_array_equal(dense(clone(model).fit_transform(form)), expected)
+    for column in "text", ["text"]:
+        picked = make_column_transformer((model, column))
+        assert_array_equal(dense(picked.fit_transform(pd.DataFrame({"text": texts}))), expected)
+
+
+@pytest.mark.parametrize("model", ALL)
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
+def test_missing_text_is_empty(model, missing):
+    cues = dense(clone(model).fit_transform(["None of it", "", missing]))
+    assert_array_equal(cues[2], cues[1])
+
+
+@pytest.mark.parametrize("model", ALL)
+def test_both_is_perceiver_beside_target(model, X):
+    both, *parts = (clone(model).set_params(speaker=s) for s in ("both", "perceiver", "target"))
+    cues = dense(both.fit_transform(X[:3]))
+    assert_array_equal(cues, np.column_stack([dense(part.fit_transform(X[:3])) for part in parts]))
+    names = both.get_feature_names_out().tolist()
+    assert names == [name for part in parts for name in part.get_feature_names_out()]
+    assert len(set(names)) == cues.shape[1]
+    assert {name.count("__") for name in names} == {2}
+
+
+@pytest.mark.parametrize("model", NUMERIC)
+def test_sequences_treat_each_utterance_as_a_document(model, X):
+    by_utterance = clone(model).set_params(per="utterance")
+    sequences = by_utterance.fit_transform(X)
+    plain = clone(model)
+    said = UTTERANCES.sort_values("speaker", kind="stable")["text"]
+    expected = dense(plain.fit_transform(said))
+    assert sequences.shape == (4, len(by_utterance.get_feature_names_out()))
+    assert_array_equal(np.vstack([cell.values for cell in sequences[:, 0]]), expected)
+    assert sequences[0, 0].names == tuple(plain.get_feature_names_out())
+    assert sequences[1, 0].start.tolist() == [1, 3]
+
+
+@pytest.mark.parametrize("model", NUMERIC)
+def test_a_window_without_speech_gives_an_empty_sequence(model, X):
+    ratings = RATINGS[:1].assign(start=1.0, end=2.0)
+    silent, _ = load_judgments(ratings, "y", utterances=UTTERANCES)
+    model = clone(model).set_params(per="utterance").fit(X)
+    assert model.transform(silent)[0, 0].shape == (0, model.transform(X)[0, 0].shape[1])
+
+
+@pytest.mark.parametrize(
+    ("model", "given", "message"),
+    [
+        (WordFrequencies(weighting="tf"), ["a"], "'tfidf', 'count'"),
+        (WordFrequencies(ngram_range=2), ["a"], "shortest and the longest"),
+        (WordFrequencies(min_df=1.5), ["a"], "min_df"),
+        (WordFrequencies(language="english"), ["a"], "language='english' is not known"),
+        (WordFrequencies("both"), ["a"], "needs the X of load_judgments"),
+        (WordFrequencies(), "one string", "single column"),
+        (WordFrequencies(), [1.5], "holds a float"),
+        (WordFrequencies(), [], "at least one row"),
+        (Topics(n_components=0), ["a"], "n_components"),
+        (Topics(per="utterance"), ["a"], "needs the X of load_judgments"),
+        (TextStats(language="cy"), ["a"], "no stop list"),
+        (Transcript(language="en"), ["a"], "form='tokens'"),
+    ],
+)
+def test_errors_name_the_cause(model, given, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        model.fit_transform(given)
+
+
+@pytest.mark.parametrize("model", NUMERIC)
+def test_needs_a_fit_and_text(model):
+    with pytest.raises(NotFittedError):
+        clone(model).transform(["a"])
+    X, _ = load_judgments(RATINGS, "y", utterances=UTTERANCES.drop(columns="text"))
+    with pytest.raises(ValueError, match="Add a 'text' column"):
+        clone(model).fit(X)
+
+
+def test_stats_by_hand(X):
+    stats = TextStats(stop_words=["The", "don’t", "I"]).fit_transform(X[:2])
+    assert_allclose(stats, [[25, 6, 25 / 6, 5, 2], [10, 3, 10 / 3, 3, 1]])
+    assert TextStats(language="en").fit_transform(["dog dogs"]).tolist() == [[7, 2, 3.5, 1, 0]]
+
+
+def test_no_words_have_no_length():
+    with pytest.warns(UserWarning, match="2 of 3 texts") as warned:
+        stats = TextStats().fit_transform(["yes", "", "[laughs]"])
+    assert len(warned) == 1
+    assert_array_equal(stats[2], [0, 0, np.nan, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        ("The dog is in the garden", "en"),
+        ("Der Hund ist nicht im Garten", "de"),
+        ("私はコーヒーが好きです", "ja"),
+        ("मुझे हिंदी पसंद नहीं है", "hi"),
+    ],
+)
+def test_stop_list_follows_the_training_rows_only(text, language):
+    model = TextStats().fit([text])
+    batch = [text, "le chien et le chat sont dans la maison " * 9]
+    assert model.stop_language_ == language
+    assert_array_equal(model.transform(batch), TextStats(stop_words=language).fit_transform(batch))
+    assert model.transform([text])[0, -1] >= 2
+
+
+def test_transcript_feeds_a_stock_vectoriser_under_pandas_output(X):
+    assert Transcript().transform(X[:2]).tolist() == [
+        "I need the water\nPlease, please!",
+        "No you don't",
+    ]
+    stock = make_pipeline(Transcript().set_output(transform="pandas"), CountVectorizer())
+    assert stock.fit_transform(X).shape[0] == 4
+    assert "laughs" not in stock[-1].vocabulary_

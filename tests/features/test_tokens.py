@@ -1,0 +1,52 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from interperception.features._tokens import tokenize
+
+
+def words(text, language=None):
+    return [word for line in tokenize(text, language) for word in line]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("I don't think I can’t, it‘s a 5", "i don't think i can't it's a 5"),
+        ("I do NOT trust you. No, never!", "i do not trust you no never"),
+        ("'quoted' well-known snake_case", "quoted well known snake case"),
+        ("3.5 1,000 end.Next", "3.5 1,000 end next"),
+        ("Größe, scho\u0308n: wie geht´s?", "größe schön wie geht's"),
+        ("मुझे हिंदी पसंद नहीं है।", "मुझे हिंदी पसंद नहीं है"),
+        ("今日は良い天気ですね。コーヒーが好き", "今日 は 良い 天気 です ね コーヒー が 好き"),
+        ("ＤＶＤでｺｰﾋｰ", "dvd で コーヒー"),
+        ("so [laughs] yes {cough}no ((door slams)) (Laughs) (.) (0.5) (?) *sighs*", "so yes no"),
+        ("okay <UNSURE>hello how</UNSURE> <UNIN/> um", "okay hello how um"),
+        ("(F えー)映画(?)|(D い)", "えー 映画 い"),
+        ("water (I need two) <3 or 2 < 3 > 1", "water i need two 3 or 2 3 1"),
+        ("an [open bracket\nkeeps the rest]", "an open bracket keeps the rest"),
+        ("🙂 ☹️ ...", ""),
+    ],
+)
+def test_words(text, expected):
+    assert words(text) == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "expected"),
+    [
+        ("en", "The children were running", "the child be run"),
+        ("en", "I don't, dont, won't, isn’t, it's", "i don't dont won't isn't it's"),
+        ("de", "Ich ging nicht in die Häuser", "ich gehen nicht in der haus"),
+        ("fr", "ce n'est pas", "ce n'est pas"),
+        ("hi", "लड़कों", "लड़का"),
+        ("ja", "私は好きです", "私 は 好き です"),
+    ],
+)
+def test_lemmas_keep_negations(language, text, expected):
+    assert words(text, language) == expected.split()
+
+
+@given(st.text() | st.text("aB '’_[]<>(). 1こ私ーि😀\n"))
+def test_tokens_can_be_joined_into_distinct_names(text):
+    assert all(word and not set(word) & set("_ +#()\n") for word in words(text))
