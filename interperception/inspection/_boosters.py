@@ -74,29 +74,29 @@ def xgboost_attribution(task: Task) -> Attribution | None:
             return by_output(model.predict(X, output_margin=True))
         return output_of(model, X, scale)
 
-    output = predict(task.X)
-    X = engine_input(model, task.X)
+    output, n_cues = predict(task.X), booster.num_features()
     if json.loads(booster.save_config())["learner"]["gradient_booster"]["name"] == "gblinear":
         # XGBoost's own contributions are not centred.
         background = task.background()
         base = np.broadcast_to(predict(background).mean(axis=1)[:, None], output.shape)
-        X, background = _without(missing, X), _without(missing, engine_input(model, background))
-        weights = _linear_weights(booster, X.shape[1])
+        X, background = (_without(missing, engine_input(model, x)) for x in (task.X, background))
+        weights = _linear_weights(booster, n_cues)
         return Attribution(*weighted_distances(weights, X, background, 0.0), base, output, scale)
 
     rounds = (0, getattr(booster, "best_iteration", -1) + 1)
 
     def contributions(rows: slice) -> np.ndarray:
-        # Sparse input stays sparse: XGBoost reads an absent entry as missing, not as 0.
-        matrix = xgboost.DMatrix(_safe_indexing(X, rows), missing=missing, enable_categorical=True)
+        # A stock model's sparse input stays sparse: XGBoost reads an absent entry as missing.
+        X = engine_input(model, _safe_indexing(task.X, rows))
+        matrix = xgboost.DMatrix(X, missing=missing, enable_categorical=True)
         return booster.predict(
             matrix, pred_contribs=True, iteration_range=rounds, validate_features=False
         )
 
     used = booster.get_score()
-    names = booster.feature_names or [f"f{j}" for j in range(X.shape[1])]
+    names = booster.feature_names or [f"f{j}" for j in range(n_cues)]
     columns = np.flatnonzero([name in used for name in names])
-    pieces = map(contributions, chunks(X.shape[0], X.shape[1] * len(output)))
+    pieces = map(contributions, chunks(output.shape[1], n_cues * len(output)))
     return _gather(pieces, columns, output, scale)
 
 

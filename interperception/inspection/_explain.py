@@ -13,8 +13,9 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._checks import check_choice
 from .._data._ids import id_columns
+from ..model_selection import CVResult
 from ._agnostic import agnostic_attribution
-from ._attribution import PROBABILITY, Attribution, Task, as_numbers, by_row
+from ._attribution import PREDICTION, PROBABILITY, Attribution, Task, as_numbers, by_row
 from ._boosters import lightgbm_attribution, stock_boosting_attribution, xgboost_attribution
 from ._explanation import Explanation
 from ._forests import forest_attribution
@@ -93,7 +94,7 @@ def explain(
     >>> cues["direction"].to_dict()
     {'smiles': 1.0, 'pauses': -1.0}
     """
-    held_out = hasattr(model, "estimators") and hasattr(model, "splits")
+    held_out = isinstance(model, CVResult)
     fits = _held_out(model, X, background) if held_out else [_single(model, X, background)]
     labels = _labels([fit.steps[-1] for fit in fits], label)
     seed = check_random_state(random_state).randint(2**30)
@@ -108,19 +109,32 @@ def explain(
             f"The folds chose models with different scales, {sorted(set(scales))}, whose values "
             "cannot be averaged. Run nested_cv for one kind of classifier at a time."
         )
-    return Explanation([part for of_fit in parts for part in of_fit], scales[0])
+    explanation = Explanation([part for of_fit in parts for part in of_fit], scales[0])
+    if held_out and explanation.scale == PREDICTION:
+        _check_scored(explanation.rows, model.predictions)
+    return explanation
 
 
-def _held_out(result: Any, X: Any, background: Any) -> list[_Fit]:
+def _check_scored(rows: pd.DataFrame, predictions: pd.DataFrame) -> None:
+    """Make sure that the predictions explained are the ones that were scored."""
+    both = rows.merge(predictions, on=["row", "repeat", "fold", "seed"])
+    if (both["prediction"] - both["y_pred"]).abs().max() > 1e-4 * both["y_pred"].abs().max():
+        raise ValueError(
+            "The result's estimators no longer give its predictions. Either X or an estimator was "
+            "changed after nested_cv, or a step is random and has no random_state. Run it again."
+        )
+
+
+def _held_out(result: CVResult, X: Any, background: Any) -> list[_Fit]:
     if X is not None or background is not None:
         raise TypeError(
             "A CVResult knows its own held-out and training rows: call explain(result). "
             "For other rows, call explain(result.estimators[i], X)."
         )
-    if not result.estimators or result.X is None:
+    if result.X is None or not result.estimators:
         raise ValueError(
             "This result holds tables only, as a loaded one does. Explain the result that "
-            "nested_cv returns; with the same checkpoint=, that call resumes without fitting."
+            "nested_cv returns; with the same checkpoint=, that call skips the search."
         )
     predictions = result.predictions
     ids = predictions.drop_duplicates("row").set_index("row")[id_columns(predictions)]

@@ -42,6 +42,7 @@ class Explanation:
 
     def __init__(self, parts: list[Part], scale: str) -> None:
         self.scale = scale
+        self._n_fits = len({part.fit for part in parts})
         names = dict.fromkeys(name for part in parts for name in part.names)
         self.names = pd.Index(list(names), name="cue")
         places = [self.names.get_indexer(part.names) for part in parts]
@@ -69,7 +70,7 @@ class Explanation:
         from ._plot import plot_bars
 
         check_scalar(max_cues, "max_cues", Integral, min_val=1)
-        return plot_bars(self._largest(max_cues), self.groups, self.scale, ax)
+        return plot_bars(self._largest(max_cues), self.groups, self.scale, self._n_fits, ax)
 
     def to_shap(self, *, max_cues: int | None = None) -> Any:
         """Return a dense ``shap.Explanation`` for shap's own plots.
@@ -101,8 +102,7 @@ class Explanation:
         return shap.Explanation(values, base, data, feature_names=names, output_names=labels)
 
     def __repr__(self) -> str:
-        n_fits = len(self.rows.drop_duplicates(["repeat", "fold", "seed"]))
-        what = self.scale
+        what, n_fits = self.scale, self._n_fits
         if "label" in self.rows:
             n, first = self._n_labels(), self.rows["label"].iloc[0]
             what += f" of class {first}" if n == 1 else f" of {n} classes"

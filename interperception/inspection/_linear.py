@@ -29,9 +29,12 @@ def linear_attribution(task: Task) -> Attribution | None:
     weights = np.atleast_2d(dense(model.coef_))
     if len(weights) != len(output):  # A support vector machine has a row per pair of classes.
         return None
-    background = task.background()
-    base = output_of(model, background, scale).mean(axis=1)
-    missing = getattr(model, "impute_values_", 0.0)
+    if hasattr(model, "impute_values_"):  # Our Lasso remembers its training means.
+        mean = missing = model.impute_values_
+        background, base = mean[None], weights @ mean + model.intercept_
+    else:
+        background, missing = task.background(), 0.0
+        base = output_of(model, background, scale).mean(axis=1)
     columns, values = weighted_distances(weights, task.X, background, missing)
     return Attribution(columns, values, np.broadcast_to(base[:, None], output.shape), output, scale)
 

@@ -11,7 +11,7 @@ _RAISES, _LOWERS, _UNCLEAR, _GROUP = "#b2182b", "#2166ac", "#b0b0b0", "#4d4d4d"
 _CLEAR = 0.3
 
 
-def plot_bars(cues: pd.DataFrame, groups: pd.DataFrame, scale: str, ax: Any) -> Any:
+def plot_bars(cues: pd.DataFrame, groups: pd.DataFrame, scale: str, n_fits: int, ax: Any) -> Any:
     """Draw a bar per cue and, on the same scale below them, a bar per cue group."""
     if ax is None:
         height = 1.4 + 0.26 * (len(cues) + len(groups) + 1)
@@ -21,7 +21,7 @@ def plot_bars(cues: pd.DataFrame, groups: pd.DataFrame, scale: str, ax: Any) -> 
     direction = cues["direction"].to_numpy()
     colours = np.select([direction >= _CLEAR, direction <= -_CLEAR], [_RAISES, _LOWERS], _UNCLEAR)
     bars = ax.barh(at_cues, cues["mean_abs_shap"], color=colours)
-    notes = ["" if np.isnan(r) else f"r = {r:+.2f}" for r in direction]
+    notes = [_note(r, known, n_fits) for r, known in zip(direction, cues["n_fits"], strict=True)]
     ax.bar_label(bars, notes, padding=3, fontsize="small")
     ax.axhline(len(cues), color=_UNCLEAR, linewidth=0.8)
     ax.barh(at_groups, groups["sum_abs_shap"], color=_GROUP)
@@ -45,3 +45,9 @@ def plot_bars(cues: pd.DataFrame, groups: pd.DataFrame, scale: str, ax: Any) -> 
     handles = [Patch(color=colour, label=meanings[colour]) for colour in shown]
     ax.legend(handles=handles, loc="best", frameon=False, fontsize="small")
     return ax
+
+
+def _note(direction: float, n_known: int, n_fits: int) -> str:
+    notes = [] if np.isnan(direction) else [f"r = {direction:+.2f}"]
+    # A topic or word that few fits had rests on few rows.
+    return ", ".join([*notes, f"in {n_known} of {n_fits} fits"] if n_known < n_fits else notes)

@@ -18,6 +18,7 @@ from sklearn.svm import SVC, SVR
 from xgboost import XGBRegressor
 
 from interperception.inspection import explain
+from interperception.models import LassoRegressor
 
 pytestmark = pytest.mark.filterwarnings("error:.*plain sum")
 
@@ -70,8 +71,6 @@ def test_linear_models_that_take_missing_values(data, form, kind):
     X, y = data
     X[::7, 0] = np.nan
     if kind == "ours":
-        from interperception.models import LassoRegressor
-
         model = LassoRegressor(alpha=0.01)
     else:
         model = XGBRegressor(booster="gblinear", n_jobs=1)
@@ -79,6 +78,14 @@ def test_linear_models_that_take_missing_values(data, form, kind):
     assert_allclose(totals(found), model.predict(form(X)), atol=1e-5)
     assert_allclose(found.values.mean(axis=0), 0, atol=1e-9)
     assert_allclose(found.cues.loc[["x0", "x1"], "direction"], [1, -1])
+
+
+def test_our_lasso_needs_no_background(data):
+    X, y = data
+    model = LassoRegressor(alpha=0.01).fit(X, y)
+    found = explain(model, X[:1])
+    assert_allclose(found.values.toarray(), model.coef_ * (X[:1] - X.mean(axis=0)))
+    assert_allclose(found.rows["base_value"], y.mean())
 
 
 def test_one_row_needs_a_background(data):

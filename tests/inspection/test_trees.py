@@ -21,6 +21,7 @@ from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor, XGBRFRegressor
 
 from interperception.inspection import explain
+from interperception.models import BoostingRegressor, ForestRegressor
 
 LIGHT = {"n_estimators": 8, "min_child_samples": 3, "verbose": -1, "n_jobs": 1}
 XG = {"n_estimators": 8, "max_depth": 3, "n_jobs": 1}
@@ -270,8 +271,6 @@ def test_boosted_classifiers_add_up_to_the_log_odds(model, form, n_classes):
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
 @pytest.mark.parametrize("engine", ["forest", "lightgbm", "xgboost"])
 def test_our_own_models(engine, form):
-    from interperception.models import BoostingRegressor, ForestRegressor
-
     X, y = table(missing=0.1)
     model = ForestRegressor() if engine == "forest" else BoostingRegressor(engine=engine)
     model.set_params(n_estimators=10, random_state=0).fit(form(X), y)
