@@ -7,11 +7,10 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
 
 from ._excerpt import Conversation, Recording, Utterances
 from ._problems import quoted
-from ._tables import COLUMNS, Table, numeric_share, parse_numbers
+from ._tables import COLUMNS, Table, holds_numbers
 
 T = TypeVar("T")
 
@@ -134,16 +133,9 @@ def _other_columns(table: Table) -> list[str]:
 
 def _cues(table: Table) -> tuple[tuple[str, ...], np.ndarray]:
     """Return the numeric columns. One that a stray word made text must not vanish unseen."""
-    columns = {}
-    for name in _other_columns(table):
-        cells = table.frame[name]
-        # Text that is all digits, such as 01, is a code.
-        spoiled = not is_numeric_dtype(cells) and numeric_share(cells) > 0.5
-        is_code = spoiled and cells.dtype != object and not parse_numbers(cells)[1].any()
-        if is_numeric_dtype(cells) or (spoiled and not is_code):
-            columns[name] = table.numbers(
-                name, "Write decimals with a point, empty the other cells, or drop the column."
-            )
+    remedy = "Write decimals with a point, empty the other cells, or drop the column."
+    names = [name for name in _other_columns(table) if holds_numbers(table.frame[name])]
+    columns = {name: table.numbers(name, remedy) for name in names}
     return tuple(columns), np.array(list(columns.values())).reshape(len(columns), len(table)).T
 
 

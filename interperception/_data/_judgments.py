@@ -37,7 +37,7 @@ def load_judgments(
     events: Source | None = None,
     people: Source | None = None,
     keep: Collection[str] = (),
-) -> tuple[pd.DataFrame, pd.Series | None]:
+) -> tuple[pd.DataFrame, Any]:
     """Check a study's tables and join them into one row per judgment.
 
     Each table is a DataFrame or the path of a CSV file (UTF-8, commas; plain, ``.gz``, ``.bz2``,
@@ -118,7 +118,7 @@ def _join(
     ratings: Table, splits: dict[str, Split[Any]], people: pd.DataFrame | None
 ) -> pd.DataFrame:
     ids = {name: np.asarray(ratings.ids(name)) for name in ID_COLUMNS if name in ratings}
-    roles = {name: ids[name] for name in ("perceiver", "target") if name in ids}
+    roles: matching.Roles = {name: ids[name] for name in ("perceiver", "target") if name in ids}
     start, end = read_windows(ratings)
     conversations = join_conversations(splits)
     history = matching.speaker_history(conversations)

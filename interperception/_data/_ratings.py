@@ -10,7 +10,7 @@ from pandas.api.types import is_numeric_dtype
 from ._files import MISSING_NUMBERS
 from ._ids import EXCERPT, ID_COLUMNS
 from ._problems import quoted
-from ._tables import Table, numeric_share, parse_numbers
+from ._tables import Table, as_names, numeric_share, parse_numbers
 
 
 def row_labels(table: Table) -> pd.Index:
@@ -86,7 +86,7 @@ def read_kept(table: Table, keep: Collection[str], y: Any, taken: Collection[str
     """Return the columns named in ``keep``, indexed by position."""
     rating = y if isinstance(y, str) else None
     names = []
-    for name in dict.fromkeys([keep] if isinstance(keep, str) else keep):
+    for name in dict.fromkeys(as_names(keep)):
         if name not in table:
             table.fault(f"keep names {name!r}. Use one of {quoted(table.frame.columns)}.")
         elif name == rating:

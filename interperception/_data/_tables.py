@@ -1,9 +1,10 @@
 """One of a study's tables, and the checks on its columns."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from ._files import MISSING_NUMBERS, read_file
 from ._ids import ID_COLUMNS
 from ._problems import Problems, quoted, some
 
-Source = pd.DataFrame | str | os.PathLike[str]
+Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 # For each table, the required columns and the optional ones.
 COLUMNS = {
@@ -89,10 +90,10 @@ class Table:
     def text(self, column: str) -> np.ndarray:
         """Return a column as strings, with ``""`` for what is missing."""
         cells = self.frame[column]
-        values = cells.to_numpy(dtype=object, na_value="", copy=True)
         if isinstance(cells.dtype, pd.StringDtype):
-            return values
-        return np.array([_as_text(value) for value in values], dtype=object)
+            return cells.to_numpy(dtype=object, na_value="")
+        codes, values = pd.factorize(cells)
+        return np.array([*map(_as_text, values.tolist()), ""], dtype=object)[codes]
 
     def numbers(self, column: str, remedy: str) -> np.ndarray:
         """Return a column as floats, with NaN for what is missing, even the whole column."""
@@ -143,6 +144,16 @@ def numeric_share(cells: pd.Series) -> float:
     return numeric.sum() / max(filled.sum(), 1)
 
 
+def holds_numbers(cells: pd.Series) -> bool:
+    """Tell whether a column is numeric, or would be but for a few cells or decimal commas."""
+    if is_numeric_dtype(cells):
+        return True
+    if numeric_share(cells) <= 0.5:
+        return False
+    # Text that is nothing but digits, such as 01, is a code.
+    return cells.dtype == object or bool(parse_numbers(cells)[1].any())
+
+
 def _distinct_text(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:
     """Return codes into the distinct cells as text, of which the last stands for missing."""
     codes, values = pd.factorize(cells if cells.dtype != object else cells.map(str, "ignore"))
@@ -153,6 +164,11 @@ def _as_text(value: Any) -> str:
     # One missing cell turns a column of integers into floats.
     whole = isinstance(value, float | np.floating) and float(value).is_integer()
     return str(int(value)) if whole else str(value)
+
+
+def as_names(names: str | Iterable[str]) -> list[str]:
+    """Return one column's name, or several, as a list."""
+    return [names] if isinstance(names, str) else list(names)
 
 
 def open_table(name: str, source: Source, problems: Problems) -> Table | None:

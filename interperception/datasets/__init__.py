@@ -1,5 +1,6 @@
 """Simulated studies with planted truth, and public corpora."""
 
+from ._casino import fetch_casino
 from ._round_robin import make_round_robin
 
-__all__ = ["make_round_robin"]
+__all__ = ["fetch_casino", "make_round_robin"]

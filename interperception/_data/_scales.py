@@ -1,0 +1,121 @@
+"""Questionnaire items to scale scores."""
+
+from collections.abc import Collection, Sequence
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_scalar
+
+from .._checks import check_choice
+from ._problems import Problems, quoted
+from ._tables import Table, as_names
+
+
+def score_scale(
+    table: pd.DataFrame,
+    items: Sequence[str],
+    *,
+    response_range: tuple[float, float],
+    reverse: Collection[str] = (),
+    method: str = "mean",
+    max_missing: float = 0.5,
+) -> pd.Series:
+    """Score a questionnaire scale from its items.
+
+    Parameters
+    ----------
+    table : DataFrame
+        A row per completed questionnaire.
+    items : list of str
+        The columns that make up the scale.
+    response_range : (low, high)
+        The lowest and highest answer on offer, such as ``(1, 7)``. Any answer outside it, such as
+        a code of -99, is an error that names its row and item.
+    reverse : list of str, default=()
+        The reverse-keyed ones among ``items``, which are scored ``low + high - answer``.
+    method : {"mean", "sum"}, default="mean"
+        A sum is prorated: a missing item counts as the mean of the answered ones.
+    max_missing : float, default=0.5
+        The largest share of unanswered items that still gives a score. Beyond it, the score is NaN.
+
+    Returns
+    -------
+    scores : Series
+        With the index of ``table``, ready to be a new column or the ``y`` of ``load_judgments``.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> answers = pd.DataFrame({"warm": [7, 2], "close": [6, None], "awkward": [3, 4]})
+    >>> score_scale(answers, ["warm", "close", "awkward"], reverse=["awkward"],
+    ...             response_range=(1, 7), method="sum").tolist()
+    [18.0, 9.0]
+    """
+    check_choice("method", method, ("mean", "sum"))
+    check_scalar(max_missing, "max_missing", Real, min_val=0, max_val=1)
+    items, reverse = as_names(items), as_names(reverse)
+    if strays := [name for name in reverse if name not in items]:
+        raise ValueError(f"reverse names {quoted(strays)}, but items does not. List it in both.")
+    answers = read_answers(table, items, response_range)
+    keyed = reflect(answers, np.array([name in reverse for name in items]), response_range)
+    scores = mean_answer(keyed, max_missing) * (len(items) if method == "sum" else 1)
+    return pd.Series(scores, index=table.index, name="score")
+
+
+def read_answers(
+    frame: pd.DataFrame,
+    items: Sequence[str],
+    response_range: tuple[float, float] | None,
+    name: str = "table",
+) -> np.ndarray:
+    """Return the items as floats, or raise one error that names every impossible answer."""
+    _check_items(frame, items, name)
+    low, high = (-np.inf, np.inf) if response_range is None else check_range(response_range)
+    table = Table(name, frame, None, Problems())
+    columns = [table.numbers(item, "Recode it, or leave the cell empty.") for item in items]
+    for item, answers in zip(items, columns, strict=True):
+        outside = (answers < low) | (answers > high)
+        table.fault(
+            f"{item} is outside {low:g} to {high:g} ({quoted(answers[outside])}). Set codes for "
+            "missing answers to NaN, or correct response_range.",
+            outside,
+        )
+    table.problems.report()
+    return np.column_stack(columns)
+
+
+def _check_items(frame: pd.DataFrame, items: Sequence[str], name: str) -> None:
+    if not isinstance(frame, pd.DataFrame):
+        raise TypeError(f"{name} must be a DataFrame, but is a {type(frame).__name__}.")
+    if absent := [item for item in items if item not in frame.columns]:
+        raise ValueError(f"{name} has no column {quoted(absent)}, but {quoted(frame.columns)}.")
+    if not items or len(set(items)) < len(items):
+        raise ValueError(f"List at least one item, and each only once; got {list(items)}.")
+    if repeated := set(items).intersection(frame.columns[frame.columns.duplicated()]):
+        raise ValueError(f"{name} has several columns named {quoted(repeated)}. Keep one.")
+
+
+def check_range(response_range: tuple[float, float]) -> tuple[float, float]:
+    """Return the lowest and the highest answer."""
+    if np.shape(response_range) != (2,) or not response_range[0] < response_range[1]:
+        raise ValueError(
+            f"response_range={response_range!r} must be the lowest and the highest answer, "
+            "such as (1, 7)."
+        )
+    return response_range[0], response_range[1]
+
+
+def reflect(
+    answers: np.ndarray, reverse: np.ndarray, response_range: tuple[float, float]
+) -> np.ndarray:
+    """Return the answers with the reverse-keyed columns turned around."""
+    return np.where(reverse, sum(check_range(response_range)) - answers, answers)
+
+
+def mean_answer(answers: np.ndarray, max_missing: float = 0.5) -> np.ndarray:
+    """Return each row's mean over its answered items, or NaN where too many are missing."""
+    missing = np.isnan(answers)
+    answered = (~missing).sum(axis=1)
+    enough = (missing.mean(axis=1) <= max_missing) & (answered > 0)
+    return np.nansum(answers, axis=1) / np.where(enough, answered, np.nan)

@@ -1,0 +1,140 @@
+"""Demographics and conditions as cues."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .._data._ids import EXCERPT, ID_COLUMNS
+from .._data._problems import Problems, quoted
+from .._data._tables import Table, as_names, holds_numbers
+from ._base import cue_name
+from ._people import PERSON_ROLES, check_frame, people_columns
+
+
+class Covariate(NamedTuple):
+    """A column of ``X``, whose it is, and its categories (None for a number)."""
+
+    column: str
+    role: str
+    name: str
+    categories: tuple[str, ...] | None
+
+
+class Covariates(TransformerMixin, BaseEstimator):
+    """Sex, age, cohort and the like, from the ``people`` table or the kept ratings columns.
+
+    Numbers pass unchanged, as ``<role>__covariates__<name>``. Text and pandas categoricals get a
+    0/1 cue for each category in the training rows, ``<role>__covariates__<name>_<category>``; an
+    unseen category is 0 in all of them. What is missing is NaN. The role of a kept column is
+    ``judgment``.
+
+    Parameters
+    ----------
+    columns : str or list of str
+        Columns of ``people`` (``"age"``), or of ``X`` (``"target_age"``, or a kept column).
+    role : {"both", "perceiver", "target"}, default="both"
+        Whose copy of a ``people`` column. ``"both"`` takes each role that the ratings have.
+    categorical : list of str, default=()
+        Those of ``columns`` whose numbers are codes for categories.
+
+    Attributes
+    ----------
+    covariates_ : list of (column, role, name, categories)
+        The columns of ``X`` that are read.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"target_age": [31, 24], "target_sex": ["f", "m"]})
+    >>> covariates = Covariates(["age", "sex"]).fit(X)
+    >>> covariates.get_feature_names_out().tolist()
+    ['target__covariates__age', 'target__covariates__sex_f', 'target__covariates__sex_m']
+    >>> covariates.transform(pd.DataFrame({"target_age": [50, 19], "target_sex": ["x", None]}))
+    array([[50.,  0.,  0.],
+           [19., nan, nan]])
+    """
+
+    def __init__(
+        self, columns: str | Sequence[str], role: str = "both", *, categorical: Sequence[str] = ()
+    ) -> None:
+        self.columns = columns
+        self.role = role
+        self.categorical = categorical
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        """Find the columns and learn their categories."""
+        table = Table("X", check_frame(X, self), None, Problems())
+        names, coded = as_names(self.columns), as_names(self.categorical)
+        if not names:
+            raise ValueError("columns is empty. Name at least one, such as 'age'.")
+        if strays := [name for name in coded if name not in names]:
+            raise ValueError(f"categorical names {quoted(strays)}, but columns does not. Add it.")
+        sources = {column: name for name in names for column in self._find(X, name)}
+        self.covariates_ = [_learn(table, c, name in coded) for c, name in sources.items()]
+        return self
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        """Return a row of covariates per judgment."""
+        check_is_fitted(self)
+        table = Table("X", check_frame(X, self), None, Problems())
+        if absent := [c.column for c in self.covariates_ if c.column not in table]:
+            raise ValueError(f"X lacks {quoted(absent)}. Load it with the columns it had in fit.")
+        cues = [_encode(table, covariate) for covariate in self.covariates_]
+        table.problems.report()
+        return np.column_stack(cues)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return ``<role>__covariates__<cue>`` for each column of the output."""
+        check_is_fitted(self)
+        names: dict[str, None] = {}
+        for _, role, own, categories in self.covariates_:
+            for cue in [own] if categories is None else [f"{own}_{c}" for c in categories]:
+                # LightGBM and XGBoost refuse names that hold these marks.
+                name = base = cue_name(role, "covariates", re.sub(r'[\s\[\]{}<>:,"]', "_", cue))
+                copy = 1
+                while name in names:
+                    copy += 1
+                    name = f"{base}.{copy}"
+                names[name] = None
+        return np.array(list(names), dtype=object)
+
+    def _find(self, X: pd.DataFrame, name: str) -> list[str]:
+        roles = [role for role, own in people_columns(X, self.role).items() if name in own]
+        if roles:
+            return [f"{role}_{name}" for role in roles]
+        if name in (*ID_COLUMNS, EXCERPT):
+            raise ValueError(
+                f"{name!r} identifies a row, and would tell nothing about new people. If it is a "
+                "condition, copy it to a column of another name and pass that to keep=."
+            )
+        if name not in X.columns:
+            raise ValueError(
+                f"X has no column {name!r} for role={self.role!r}. Put it in the people table, "
+                "or pass keep= to load_judgments if it is a column of the ratings."
+            )
+        return [name]
+
+
+def _learn(table: Table, column: str, coded: bool) -> Covariate:
+    role, _, name = column.partition("_")
+    if role not in PERSON_ROLES or not name:
+        role, name = "judgment", column
+    cells = table.frame[column]
+    if not coded and cells.dtype != "category" and holds_numbers(cells):
+        return Covariate(column, role, name, None)
+    return Covariate(column, role, name, tuple(sorted(set(table.text(column)) - {""})))
+
+
+def _encode(table: Table, covariate: Covariate) -> np.ndarray:
+    if covariate.categories is None:
+        remedy = "Empty those cells, or name the column in categorical=."
+        return table.numbers(covariate.column, remedy)
+    cells = table.text(covariate.column)
+    places = pd.Index(covariate.categories, dtype=object).get_indexer(cells)
+    indicators = places[:, None] == np.arange(len(covariate.categories))
+    return np.where((cells == "")[:, None], np.nan, indicators)
