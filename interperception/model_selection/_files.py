@@ -1,0 +1,46 @@
+"""Write files that are whole or absent, and versioned JSON."""
+
+import json
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+
+PARTIAL = ".interperception-partial-"
+
+
+def write_whole(files: dict[Path, bytes]) -> None:
+    """Put the files in place, in order, once all of their content is on disk."""
+    staged = {path: path.with_name(PARTIAL + uuid.uuid4().hex) for path in files}
+    try:
+        for path, content in files.items():
+            with staged[path].open("xb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        for path, partial in staged.items():
+            partial.replace(path)
+    finally:
+        for partial in staged.values():
+            partial.unlink(missing_ok=True)
+
+
+def read_manifest(path: Path, kind: str, version: int) -> dict[str, Any] | None:
+    """Return a JSON file's content if it says that it is of this kind, and None otherwise."""
+    try:
+        manifest = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    if not isinstance(manifest, dict) or manifest.get("format") != kind:
+        return None
+    if manifest["version"] > version:
+        raise ValueError(
+            f"{path} has format version {manifest['version']}, and this release reads up to "
+            f"version {version}. Upgrade interperception."
+        )
+    return manifest
+
+
+def manifest_bytes(kind: str, version: int, content: dict[str, Any]) -> bytes:
+    """Return the file that ``read_manifest`` reads."""
+    return json.dumps({"format": kind, "version": version, **content}, indent=1).encode()

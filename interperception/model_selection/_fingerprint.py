@@ -1,0 +1,173 @@
+"""Digests of data and settings that are the same in every process, and in later releases.
+
+Pickles are neither: they vary with hash seeds, with which objects happen to be shared, and with
+the libraries' versions. Changing a digest here locks users out of their checkpoints.
+"""
+
+import copyreg
+import dataclasses
+import hashlib
+import inspect
+import os
+import sysconfig
+from collections.abc import Iterable, Mapping, Set
+from functools import cache, partial
+from numbers import Number
+from pathlib import PurePath
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+# These say how to run, not what to compute.
+_IGNORED = {"n_jobs", "verbose", "memory", "pre_dispatch", "progress", "carried"}
+_PLAIN = (str, bytes, Number, type(None))
+
+
+class Fingerprint:
+    """Digests values by content. With ``reads_files``, a path stands for its file's content."""
+
+    def __init__(self, reads_files: bool = False) -> None:
+        self.reads_files = reads_files
+        # Each value is kept alive, so that its id is not given to another.
+        self._seen: dict[int, tuple[Any, str]] = {}
+        self._files: dict[str, str] = {}
+
+    def __call__(self, value: Any) -> str:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if self.reads_files and _is_file(value):
+            return self._file(os.fspath(value))
+        if isinstance(value, str | PurePath):
+            return repr(str(value))
+        if isinstance(value, _PLAIN):
+            return repr(value)
+        if id(value) not in self._seen:
+            self._seen[id(value)] = value, "a cycle"
+            self._seen[id(value)] = value, _digest(self._parts(value))
+        return self._seen[id(value)][1]
+
+    def _parts(self, value: Any) -> Iterable[str]:
+        if isinstance(value, pd.DataFrame):
+            return [self([name, column]) for name, column in value.items()]
+        if isinstance(value, np.ndarray | pd.Series | pd.Index):
+            return self._array(np.asarray(value))
+        if sparse.issparse(value):
+            rows = value.tocsr(copy=True)
+            rows.sum_duplicates()
+            return map(self, [rows.shape, rows.indptr, rows.indices, rows.data])
+        if isinstance(value, Mapping):
+            return ["mapping", *sorted(self(key) + self(item) for key, item in value.items())]
+        if isinstance(value, Set):
+            return ["set", *sorted(map(self, value))]
+        if isinstance(value, list | tuple | range):
+            return map(self, value)
+        return map(self, _state(value))
+
+    def _array(self, array: np.ndarray) -> list[str]:
+        if array.dtype.kind in "OUT":
+            return [str(array.shape), *map(self, array.ravel().tolist())]
+        if array.dtype.kind in "iu":
+            array = array.astype("<i8")
+        elif array.dtype.kind == "f":
+            array = np.where(np.isnan(array), np.nan, array)  # A NaN's bits vary.
+        return [str(array.shape), array.dtype.str, hashlib.sha256(array.tobytes()).hexdigest()]
+
+    def _file(self, path: str) -> str:
+        if path not in self._files:
+            with open(path, "rb") as file:
+                self._files[path] = hashlib.file_digest(file, "sha256").hexdigest()
+        return self._files[path]
+
+
+def _state(value: Any) -> list[Any]:
+    """Return the values that make an object what it is."""
+    if isinstance(value, type):
+        return [_name(value)]
+    if isinstance(value, ModuleType):
+        return [value.__name__]
+    if isinstance(value, FunctionType):
+        return _function(value)
+    if isinstance(value, CodeType):
+        return [value.co_code, value.co_consts, value.co_names]
+    if isinstance(value, MethodType):
+        return [value.__name__, value.__self__]
+    if isinstance(value, partial):
+        return [value.func, value.args, value.keywords]
+    if hasattr(value, "get_params"):
+        return _estimator(value)
+    if dataclasses.is_dataclass(value):
+        fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
+        return [type(value), _changed(type(value), fields)]
+    if hasattr(value, "get_n_splits"):
+        public = {k: v for k, v in vars(value).items() if not k.startswith("_")}
+        return [type(value), _changed(type(value), public)]
+    if hasattr(value, "rvs") and hasattr(value, "dist"):
+        return [value.dist.name, value.args, value.kwds]
+    if hasattr(value, "__qualname__") or isinstance(value, np.ufunc):
+        return [_name(value)]
+    try:
+        reducer = copyreg.dispatch_table.get(type(value))
+        reduced = value.__reduce_ex__(4) if reducer is None else reducer(value)
+    except TypeError:  # Such as a lock or an open file, which is no setting.
+        return [type(value)]
+    if isinstance(reduced, str):
+        return [type(value), reduced]
+    return [type(value), *reduced[1:3], *(list(items or ()) for items in reduced[3:5])]
+
+
+def _estimator(estimator: Any) -> list[Any]:
+    kind = type(estimator)
+    state = [kind, _changed(kind, estimator.get_params(deep=False))]
+    if kind.__name__ == "FrozenEstimator":
+        fitted = estimator.estimator
+        steps = [fitted, *fitted.get_params().values()]
+        return [*state, [vars(step) for step in steps if hasattr(step, "get_params")]]
+    return state
+
+
+def _changed(kind: type, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out the defaults, so that a parameter added by a later release changes nothing."""
+    defaults = _defaults(kind)
+    return {
+        name: value
+        for name, value in values.items()
+        if name not in _IGNORED
+        and not (isinstance(value, _PLAIN) and repr(value) == repr(defaults.get(name)))
+    }
+
+
+@cache
+def _defaults(kind: type) -> dict[str, Any]:
+    return {name: p.default for name, p in inspect.signature(kind).parameters.items()}
+
+
+def _function(function: FunctionType) -> list[Any]:
+    variables = inspect.getclosurevars(function)
+    libraries = tuple(sysconfig.get_paths()[name] for name in ("stdlib", "purelib", "platlib"))
+    inner = inspect.unwrap(function)
+    installed = (
+        function.__code__.co_filename.startswith(libraries) and inner.__module__ != "__main__"
+    )
+    if installed or str(function.__module__).startswith("interperception."):
+        return [_name(function), variables.nonlocals if "<" in function.__qualname__ else None]
+    constants = {k: v for k, v in variables.globals.items() if isinstance(v, (*_PLAIN, tuple))}
+    defaults = function.__defaults__, function.__kwdefaults__
+    return [function.__code__, defaults, variables.nonlocals, constants]
+
+
+def _name(named: Any) -> str:
+    # A private module may be renamed; the package tells two classes of one name apart.
+    package = str(getattr(named, "__module__", "")).partition(".")[0]
+    return f"{package}.{getattr(named, '__qualname__', named.__name__)}"
+
+
+def _is_file(value: Any) -> bool:
+    looks_like_one = isinstance(value, str) and os.path.splitext(value)[1][1:].isalnum()
+    return (looks_like_one or isinstance(value, PurePath)) and os.path.isfile(value)
+
+
+def _digest(parts: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(parts).encode()).hexdigest()

@@ -1,0 +1,150 @@
+"""What a nested cross-validation found."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ._measures import CLASS_SCORES, RATING_SCORES
+from ._storage import load_tables, save_tables
+from ._summary import effect_scores, summarize
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(eq=False, repr=False)
+class CVResult:
+    """The held-out scores and predictions of :func:`nested_cv`.
+
+    Attributes
+    ----------
+    scores : DataFrame
+        A row per outer fit: ``repeat``, ``fold``, ``seed``, then ``pearson``, ``ccc``, ``rmse``,
+        ``mae`` and ``r2`` (for classifiers ``accuracy``, ``balanced_accuracy``, ``f1_macro`` and
+        ``kappa``), then those of ``scoring``. A correlation with a constant is NaN.
+    predictions : DataFrame
+        A row per held-out prediction: ``row`` (the position in ``X``), the ids, ``repeat``,
+        ``fold``, ``seed``, ``y_true`` and ``y_pred``.
+    best_params : DataFrame
+        A row per row of ``scores``, and a column per searched parameter.
+    folds : DataFrame
+        A row per outer fold: its sizes, the people on both sides, and ``no_skill``, which is the
+        training rows' mean or commonest class.
+    task : {"regression", "classification"}
+    random_state : int
+        Passing it to :func:`nested_cv` repeats the run, even if that was given none.
+    estimators : list
+        The fitted model of each row of ``scores``.
+    splits : list of (train, test)
+        The positions in ``X`` for each row of ``scores``.
+    X
+        The input as the estimators take it. A loaded result has no estimators, splits or ``X``.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from interperception.model_selection import nested_cv
+    >>> X = pd.DataFrame({"target": list("aabbccdd"), "smiles": [0, 1, 2, 3, 4, 5, 6, 7]})
+    >>> result = nested_cv(LinearRegression(), X, 2 * X["smiles"], cv=4, progress=False)
+    >>> result.summary().xs("pooled", level="statistic")["pearson"].round(2).to_dict()
+    {'model': 1.0, 'no skill': -0.98}
+    """
+
+    scores: pd.DataFrame
+    predictions: pd.DataFrame
+    best_params: pd.DataFrame
+    folds: pd.DataFrame
+    task: str
+    random_state: int
+    X: Any = None
+    splits: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)
+    _estimators: list[Any] | Callable[[], list[Any]] = field(default_factory=list)
+
+    @property
+    def estimators(self) -> list[Any]:
+        """The fitted models. Those from a checkpoint are fitted again when first asked for."""
+        if callable(self._estimators):
+            self._estimators = self._estimators()
+        return self._estimators
+
+    def summary(self) -> pd.DataFrame:
+        """Return the scores of the model, and of always predicting the training mean.
+
+        Returns
+        -------
+        DataFrame
+            A column per score, plus ``train_share`` and ``people_on_both_sides``. For each of
+            ``"model"`` and ``"no skill"``, these rows:
+
+            - ``mean``, ``sd``: over folds, after averaging each fold's seeds.
+            - ``folds``: in how many folds the score is defined, and so part of the mean.
+            - ``pooled``: over all held-out predictions, averaged over repeats and seeds. A pooled
+              correlation is biased downwards, as that of ``"no skill"`` shows.
+            - ``pooled, centered``: the correlations after taking out each fold's training mean.
+        """
+        return summarize(self.scores, self.predictions, self.folds, self._classifies)
+
+    def srm(self) -> pd.DataFrame:
+        """Return how well the model captured the rating and each effect behind it.
+
+        The held-out predictions, less their fold's training mean, are pooled and decomposed for
+        each repeat and seed, and the scores are averaged.
+
+        Returns
+        -------
+        DataFrame
+            ``pearson``, ``ccc`` and ``n`` for ``rating``, ``perceiver``, ``target`` and
+            ``relationship``. They are NaN where an effect is constant or not identified.
+        """
+        if self._classifies:
+            raise ValueError("Effects are parts of a numeric rating. For classes, use summary().")
+        return effect_scores(self.predictions, self.folds)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Plot the held-out predictions against the truth, and return the axes."""
+        from ._plot import plot_classes, plot_ratings
+
+        return (plot_classes if self._classifies else plot_ratings)(self.predictions, ax)
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Store the tables in a folder, as Parquet and JSON.
+
+        A different result that is already there is replaced only with ``overwrite=True``, and
+        other files never are.
+        """
+        tables = {"scores": self.scores, "predictions": self.predictions, "folds": self.folds}
+        about = {"task": self.task, "random_state": self.random_state}
+        save_tables(Path(path).expanduser(), tables, self.best_params, about, overwrite)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a folder that ``save`` wrote."""
+        return cls(**load_tables(Path(path).expanduser()))
+
+    @property
+    def _classifies(self) -> bool:
+        return self.task == "classification"
+
+    def __repr__(self) -> str:
+        counts = {
+            "row": self.predictions["row"].nunique(),
+            "fold": len(self.folds),
+            "repeat": self.folds["repeat"].nunique(),
+            "seed": self.scores["seed"].nunique(),
+        }
+        title = ", ".join(f"{n} {noun}{'s' * (n != 1)}" for noun, n in counts.items())
+        shown = list(CLASS_SCORES if self._classifies else RATING_SCORES)
+        table = self.summary()[shown]
+        if table.xs("folds", level="statistic").loc["model"].eq(len(self.folds)).all():
+            table = table.drop("folds", level="statistic")
+        shared = self.folds["people_on_both_sides"].max()
+        return (
+            f"CVResult: {title}\n{table.to_string(float_format='{:.3f}'.format)}\n"
+            f"Folds train on {self.folds['train_share'].mean():.0%} of the rows. "
+            f"Most people on both sides of one: {'unknown' if np.isnan(shared) else int(shared)}."
+        )

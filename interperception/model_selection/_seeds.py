@@ -1,0 +1,53 @@
+"""The ``random_state`` that each estimator gets under each seed of a run."""
+
+import hashlib
+import secrets
+from numbers import Integral
+from typing import Any
+
+from sklearn.utils import check_random_state
+
+# LightGBM and XGBoost take signed 32-bit seeds.
+_LIMIT = 2**31 - 1
+
+
+def given_seed(random_state: Any) -> int | None:
+    """Return the integer that a user's ``random_state`` stands for, if any."""
+    if random_state is None:
+        return None
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(_LIMIT))
+
+
+def fresh_seed() -> int:
+    """Return a seed for a run that was given none."""
+    return secrets.randbelow(_LIMIT)
+
+
+def derive_seed(*parts: object) -> int:
+    """Return a seed that depends only on ``parts``, in any process and release."""
+    digest = hashlib.sha256("/".join(map(str, parts)).encode()).digest()
+    return int.from_bytes(digest[:8]) % _LIMIT
+
+
+def seed_settings(estimator: Any, path: str, run_seed: int, n_seeds: int) -> list[dict[str, int]]:
+    """Return, for each seed, the ``random_state`` parameters to set on a step found at ``path``.
+
+    A value depends on the parameter's full name, so two forests in one model differ, while a
+    step has the same value in every candidate and fold.
+    """
+    settings: list[dict[str, int]] = [{} for _ in range(n_seeds)]
+    for name, own in params_named(estimator, "random_state").items():
+        if isinstance(own, str):  # Such as "deprecated".
+            continue
+        start = (int(own),) if isinstance(own, Integral) else (run_seed, path + name)
+        for seed in range(0 if own is None else 1, n_seeds):
+            settings[seed][name] = derive_seed(*start, seed)
+    return settings
+
+
+def params_named(estimator: Any, name: str) -> dict[str, Any]:
+    """Return the parameters of that name at any depth, by their full names."""
+    params = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    return {key: value for key, value in params.items() if key.rpartition("__")[2] == name}

@@ -1,0 +1,149 @@
+"""Choose the outer and inner splitters, and lay out all folds of a run."""
+
+from copy import deepcopy
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+from sklearn.utils import _safe_indexing, check_scalar
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from .._folds import PersonKFold
+from ._inputs import Data
+from ._seeds import derive_seed
+
+INNER_SPLITS = 5
+Split = tuple[np.ndarray, np.ndarray]
+
+
+class Fold(NamedTuple):
+    """An outer fold with its inner splits. All positions are rows of the whole ``X``."""
+
+    repeat: int
+    number: int
+    train: np.ndarray
+    test: np.ndarray
+    inner: list[Split]
+
+
+def is_grouped(splitter: Any) -> bool:
+    """Tell whether a splitter keeps people or groups together."""
+    if isinstance(splitter, PersonKFold):
+        return True
+    return bool(get_routing_for_object(splitter).consumes("split", ["groups"]))
+
+
+def check_splitter(name: str, cv: Any) -> Any:
+    """Return a number of folds, a splitter, or a list of splits that can be read twice."""
+    if isinstance(cv, Integral):
+        return int(check_scalar(cv, name, Integral, min_val=2))
+    if not isinstance(cv, str) and hasattr(cv, "split"):
+        return cv
+    if isinstance(cv, str) or not np.iterable(cv):
+        raise ValueError(
+            f"{name}={cv!r} is not understood. Use a number of folds, a splitter such as "
+            "PersonKFold(5), or a list of (train, test) positions."
+        )
+    return [(np.asarray(train), np.asarray(test)) for train, test in cv]
+
+
+def make_folds(data: Data, cv: Any, inner_cv: Any, seed: int) -> list[Fold]:
+    """Split the rows, and each training set again unless ``inner_cv`` is None."""
+    outer = _seeded(_outer_splitter(cv, data), seed, "cv")
+    splits = split_rows(outer, data, np.arange(len(data.y)))
+    folds = []
+    for (repeat, number), (train, test) in zip(_number(splits, len(data.y)), splits, strict=True):
+        inner = inner_cv
+        if isinstance(inner, int):
+            inner = _follow(outer, inner, data, (train, test))
+        try:
+            within = [] if inner is None else split_rows(_seeded(inner, seed, "inner"), data, train)
+        except ValueError as error:
+            error.add_note(f"While splitting the training rows of repeat {repeat}, fold {number}.")
+            raise
+        folds.append(Fold(repeat, number, train, test, [(train[a], train[b]) for a, b in within]))
+    return folds
+
+
+def split_rows(splitter: Any, data: Data, rows: np.ndarray) -> list[Split]:
+    """Split some rows of the data. The positions returned count within ``rows``."""
+    if hasattr(splitter, "split"):
+        ignores = type(splitter).__module__.startswith("sklearn.") and not is_grouped(splitter)
+        groups = None if data.groups is None or ignores else data.groups[rows]
+        splitter = splitter.split(data.with_ids(rows), _safe_indexing(data.y, rows), groups)
+    positions = np.arange(len(rows))
+    splits = [(positions[train], positions[test]) for train, test in splitter]
+    if not splits or any(not len(a) or not len(b) or np.isin(b, a).any() for a, b in splits):
+        raise ValueError(
+            "There must be at least one split, each with training rows and other rows to test on. "
+            "Check cv and inner_cv."
+        )
+    return splits
+
+
+def _outer_splitter(cv: Any, data: Data) -> Any:
+    if not isinstance(cv, int):
+        return cv
+    if data.groups is not None:
+        return _on_groups(GroupKFold, cv, data.groups)
+    if len(data.ids.columns):
+        return PersonKFold(cv)
+    raise ValueError(
+        f"cv={cv} keeps people apart, but X has no id columns (perceiver, target, conversation, "
+        "group) and groups= is not given. Pass groups=, or, if every row is a different person, "
+        f"cv=KFold({cv}, shuffle=True, random_state=0) from sklearn.model_selection."
+    )
+
+
+def _follow(outer: Any, n_splits: int, data: Data, split: Split) -> Any:
+    """Return an inner splitter that keeps together whatever the outer one does."""
+    train, test = split
+    if isinstance(outer, PersonKFold):
+        return PersonKFold(n_splits, by=outer.by)
+    stratified = "Stratified" in type(outer).__name__
+    if data.groups is not None:
+        kind = StratifiedGroupKFold if stratified else GroupKFold
+        return _on_groups(kind, n_splits, data.groups[train])
+    if len(data.ids.columns):
+        # A splitter that we do not know shows its grouping by what it keeps apart.
+        before, after = data.ids.iloc[train], data.ids.iloc[test]
+        people = [role for role in ("perceiver", "target") if role in data.ids]
+        if people and set(before[people].to_numpy().flat).isdisjoint(after[people].to_numpy().flat):
+            return PersonKFold(n_splits)
+        for column in ("group", "target", "perceiver", "conversation"):
+            if column in data.ids and set(before[column]).isdisjoint(after[column]):
+                return PersonKFold(n_splits, by=column)
+    kind = KFold if data.classes is None else StratifiedKFold
+    return kind(n_splits, shuffle=getattr(outer, "shuffle", False))
+
+
+def _on_groups(kind: Any, n_splits: int, groups: np.ndarray) -> Any:
+    n_groups = len(np.unique(groups))
+    if n_groups < 2:
+        raise ValueError(
+            "The rows to split all belong to one group. Grouped folds need 2 groups, and tuning "
+            "inside them needs 3; use finer groups, or leave out param_grid."
+        )
+    return kind(min(n_splits, n_groups))
+
+
+def _seeded(splitter: Any, seed: int, name: str) -> Any:
+    """Seed a splitter that would otherwise give other folds on every call."""
+    if not hasattr(splitter, "random_state") or isinstance(splitter, PersonKFold):
+        return splitter
+    splitter = deepcopy(splitter)  # Splitting would advance the user's own RandomState.
+    if splitter.random_state is None and getattr(splitter, "shuffle", True):
+        splitter.random_state = derive_seed(seed, name)
+    return splitter
+
+
+def _number(splits: list[Split], n_rows: int) -> list[tuple[int, int]]:
+    """Return each split's repeat and fold. A repeat ends where a row would be tested twice."""
+    numbers, repeat, fold, tested = [], 0, 0, np.zeros(n_rows, dtype=bool)
+    for _, test in splits:
+        if tested[test].any():
+            repeat, fold, tested[:] = repeat + 1, 0, False
+        numbers.append((repeat, fold))
+        fold, tested[test] = fold + 1, True
+    return numbers
