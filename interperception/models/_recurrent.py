@@ -176,7 +176,7 @@ class RecurrentEstimator(BaseEstimator):
         from ._rnn._stacking import resolve_device, resolve_engine
 
         sample, validation, attributes = prepared
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
         rows, self._scaling = sample.rows, sample.scaling
         self.n_cues_, self._step_names = rows.n_cues, rows.step_names
         self._static_columns = rows.static_columns

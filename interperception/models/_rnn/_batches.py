@@ -78,7 +78,7 @@ class Table:
                 self.static[rows],
                 None if dropout is None else dropout[part],
                 filled / filled.sum(dim=1, keepdim=True).clamp(min=1),
-                host.any(axis=1),
+                host[:, 0] > 0,
             )
             yield batch, self.y[rows].T
 

@@ -76,7 +76,7 @@ def _by_length(rows: np.ndarray, length: np.ndarray) -> list[np.ndarray]:
 
 def _fused(cell: str, weights: list[Tensor], inputs: Tensor) -> Tensor:
     zero = inputs.new_zeros(1, inputs.shape[1], weights[1].shape[1])
-    layer, start = (torch.lstm, (zero, zero)) if cell == "lstm" else (torch.gru, zero)
+    layer, start = getattr(torch, cell), (zero, zero) if cell == "lstm" else zero
     with warnings.catch_warnings():
         # cuDNN would rather own the weights' memory; copying them costs next to nothing.
         warnings.filterwarnings("ignore", "RNN module weights are not part")

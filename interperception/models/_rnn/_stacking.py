@@ -66,7 +66,7 @@ def train(members: Sequence[Member], n_jobs: int | None) -> list[Trained]:
         results = Parallel(n_jobs)(delayed(_train)(job) for job in jobs)
     else:
         results = map(_train, jobs)
-    trained = {}
+    trained: dict[int, Trained] = {}
     for (_, stack), result in zip(stacks, results, strict=True):
         trained.update(zip(stack, result, strict=True))
     return [trained[i] for i in range(len(members))]
