@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from math import ceil
+from math import ceil, gcd
 from typing import NamedTuple
 
 import numpy as np
@@ -81,7 +81,9 @@ def _measure(
 def _split(speech: Speech) -> list[Speech]:
     """Cut long speech into pieces of equal length."""
     n_pieces = ceil(speech.seconds / _smile.LONGEST_PIECE)
-    size = ceil(_length(speech.ranges) / n_pieces)
+    # Cuts on the 10 ms grid leave openSMILE's frames where a single pass would have them.
+    grid = speech.file.rate // gcd(speech.file.rate, 100)
+    size = grid * ceil(_length(speech.ranges) / (n_pieces * grid))
     pieces: list[list[tuple[int, int]]] = [[] for _ in range(n_pieces)]
     done = 0
     for first, last in speech.ranges:

@@ -1,5 +1,6 @@
 """openSMILE's eGeMAPSv02 functionals, of a short signal or merged over the pieces of a long one."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,16 @@ LONGEST_PIECE = 300.0
 _SAFE_FROM_CAP = 30.0
 FULL_SCALE = 32767 / 32768
 _LEVELS = np.linspace(0, 1, 101)
+_SILENT_LEVEL = -120
+
+# Where openSMILE's settings put the contours whose functionals leave out zeros.
+_PITCH_LEVEL = "gemapsv01b_lld_single_logF0_smo"
+_NONZERO = (
+    _PITCH_LEVEL,
+    "egemapsv02_lldSetNoF0AndLoudnessNz_smo",
+    "egemapsv02_lldSetSpectralNz_smo",
+    "egemapsv02_lldSetSpectralZ_smo",
+)
 
 _PITCH, _LOUDNESS = "F0semitoneFrom27.5Hz_sma3nz", "loudness_sma3"
 _MOMENTS = ("amean", "stddevNorm")
@@ -81,12 +92,15 @@ def measure(samples: np.ndarray, rate: int, is_piece: bool) -> np.ndarray:
     with TemporaryDirectory() as folder:
         config = Path(folder, "long.conf")
         config.write_text(_long_config(), encoding="utf-8")
-        smile = _open(str(config), "func;pitchLevels;loudnessLevels" if is_piece else "func")
-        return smile(samples, rate).ravel().astype(float)
+        counts = [f"count{i}" for i in range(len(_NONZERO))]
+        smile = _open(str(config), ";".join(["func", "pitch", "loudness", *counts]))
+        values = smile(samples, rate).ravel().astype(float)
+    frames = 100 * len(samples) / rate
+    return _piece(values, smile.feature_names, frames) if is_piece else values[: len(CUES)]
 
 
 def combine(pieces: Sequence[np.ndarray]) -> np.ndarray:
-    """Return the cues of a signal from its equally long pieces, with NaN for what is absent."""
+    """Return the cues of a signal from its pieces, with NaN for what is absent."""
     values = pieces[0].copy() if len(pieces) == 1 else _merge(np.array(pieces))
     if not values[_AT[f"{_PITCH}_amean"]] > 0:
         values[_VOICED] = np.nan
@@ -114,67 +128,60 @@ def _open(config: str | None, level: str) -> Any:
 
 
 def _long_config() -> str:
-    """Include the stock settings, lift their cap, and add the distribution of two contours."""
+    """Include the stock settings, lift their cap, and add the summaries that pieces merge by."""
     lines = [rf"\{{{_stock().config_path}}}"]
     for counter in ("gemapsv01b_temporalF0", "gemapsv01b_temporalF0p"):
         lines += [f"[{counter}:cFunctionals]", f"Segments.maxNumSeg = {int(LONGEST_PIECE * 100)}"]
-    sources = {
-        "pitchLevels": "gemapsv01b_lld_single_logF0_smo",
-        "loudnessLevels": "gemapsv01b_loudness_smo",
+    levels = ";".join(f"{level:.2f}" for level in _LEVELS)
+    quantiles = {"functionalsEnabled": "Percentiles", "Percentiles.percentile": levels}
+    counts = {"functionalsEnabled": "Means", "Means.nnz": 1, "Means.norm": "frame"}
+    summaries = {
+        "pitch": {"reader.dmLevel": _PITCH_LEVEL, "nonZeroFuncts": 1, **quantiles},
+        "loudness": {"reader.dmLevel": "gemapsv01b_loudness_smo", **quantiles},
+        **{f"count{i}": {"reader.dmLevel": level, **counts} for i, level in enumerate(_NONZERO)},
     }
-    for name, source in sources.items():
-        settings = {
-            "reader.dmLevel": source,
-            "writer.dmLevel": name,
-            "frameMode": "full",
-            "frameSize": 0,
-            "frameStep": 0,
-            "frameCenterSpecial": "left",
-            "nonZeroFuncts": int(name == "pitchLevels"),
-            "functionalsEnabled": "Percentiles;Means",
-            "Percentiles.percentile": ";".join(f"{level:.2f}" for level in _LEVELS),
-            "Means.norm": "frame",
-        }
+    whole = {"frameMode": "full", "frameSize": 0, "frameStep": 0, "frameCenterSpecial": "left"}
+    for name, settings in summaries.items():
         lines += ["[componentInstances:cComponentManager]", f"instance[{name}].type = cFunctionals"]
-        lines += [f"[{name}:cFunctionals]", *(f"{key} = {v}" for key, v in settings.items())]
+        lines += [f"[{name}:cFunctionals]", f"writer.dmLevel = {name}"]
+        lines += [f"{key} = {value}" for key, value in (whole | settings).items()]
     return "\n".join(lines) + "\n"
 
 
+def _piece(values: np.ndarray, names: list[str], frames: float) -> np.ndarray:
+    """Return the cues, how many frames, peaks or segments each rests on, and the quantiles."""
+    # Reversed, so that where a summary repeats a cue's name, the cue wins.
+    found = dict(zip(names[::-1], values[::-1], strict=True))
+    # Most cues skip the frames in which their contour is 0: unvoiced ones, or digital silence.
+    weights = np.array([found.get(f"{cue.name.rpartition('_')[0]}_nnz", frames) for cue in CUES])
+    pause = found["MeanUnvoicedSegmentLength"]
+    events = {
+        "VoicedSegmentLength": found["VoicedSegmentsPerSec"] * frames,
+        "UnvoicedSegmentLength": max(frames - found[f"{_PITCH}_nnz"], 0) / (pause or np.inf),
+        "loudness.*Slope": found["loudnessPeaksPerSec"] * frames,
+    }
+    for pattern, count in events.items():
+        weights[[bool(re.search(pattern, cue.name)) for cue in CUES]] = count
+    cues, quantiles = np.split(values, [len(CUES), len(CUES) + 2 * len(_LEVELS)])[:2]
+    return np.concatenate([cues, weights, quantiles])
+
+
 def _merge(pieces: np.ndarray) -> np.ndarray:
-    cues = pieces[:, : len(CUES)]
-    pitch, loudness = np.split(pieces[:, len(CUES) :], 2, axis=1)
-    if not loudness[:, -1].any() or cues[:, _AT["equivalentSoundLevel_dBp"]].max() <= -120:
+    cues, weights, *contours = np.split(pieces, np.cumsum([len(CUES)] * 2 + [len(_LEVELS)]), axis=1)
+    level = _AT["equivalentSoundLevel_dBp"]
+    if cues[:, level].max() <= _SILENT_LEVEL:
         return np.full(len(CUES), np.nan)
-    # The last value of a contour's summary counts its frames; there are 100 in a second.
-    voiced, frames = pitch[:, -1], np.full(len(pieces), loudness[:, -1].max())
-    weights = np.array([_weights(cue, cues, voiced, frames) for cue in CUES]).T
-    weights /= np.maximum(weights.sum(axis=0), np.finfo(float).tiny)
+    weights = weights / np.maximum(weights.sum(axis=0), np.finfo(float).tiny)
     merged = (weights * cues).sum(axis=0)
     for i, cue in enumerate(CUES):
         if "stddev" in cue.name.lower():  # Each follows its mean.
             relative = cue.name.endswith("Norm")
             merged[i] = _pooled_spread(cues[:, i - 1], cues[:, i], weights[:, i], relative)
-    for name, contour, counts in ((_PITCH, pitch, voiced), (_LOUDNESS, loudness, frames)):
-        low, middle, high = _pooled_percentiles(contour[:, : len(_LEVELS)], counts)
+    for name, quantiles in zip((_PITCH, _LOUDNESS), contours, strict=True):
+        low, middle, high = _pooled_percentiles(quantiles, weights[:, _AT[f"{name}_amean"]])
         merged[[_AT[f"{name}_{s}"] for s in _PERCENTILES]] = low, middle, high, high - low
-    level = _AT["equivalentSoundLevel_dBp"]
-    merged[level] = 10 * np.log10(np.mean(10 ** (cues[:, level] / 10)))
+    merged[level] = 10 * np.log10(weights[:, level] @ 10 ** (cues[:, level] / 10))
     return merged
-
-
-def _weights(cue: _Cue, cues: np.ndarray, voiced: np.ndarray, frames: np.ndarray) -> np.ndarray:
-    """Return, up to a factor, how many frames, peaks or segments each piece's value rests on."""
-    if "VoicedSegmentLength" in cue.name:
-        return cues[:, _AT["VoicedSegmentsPerSec"]]
-    if "UnvoicedSegmentLength" in cue.name:
-        lengths = cues[:, _AT["MeanUnvoicedSegmentLength"]]
-        return (frames - voiced).clip(0) / np.where(lengths > 0, lengths, np.inf)
-    if cue.name.startswith(_LOUDNESS) and cue.name.endswith("Slope"):
-        return cues[:, _AT["loudnessPeaksPerSec"]]
-    # openSMILE counts unvoiced frames in the formants' amplitudes, at -201 dB.
-    if cue.frames == "all" or "amplitudeLogRelF0" in cue.name:
-        return frames
-    return voiced if cue.frames == "voiced" else (frames - voiced).clip(0)
 
 
 def _pooled_spread(

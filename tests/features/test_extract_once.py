@@ -1,0 +1,146 @@
+"""The cache, and rows that carry their cues."""
+
+import os
+import pickle
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+from numpy.testing import assert_array_equal
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import VotingRegressor
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer
+
+from interperception import load_judgments
+from interperception.features import ActionUnits, EGeMAPS, Pool, _cache, _smile, _voice
+from interperception.features._carry import carry_cues
+from interperception.model_selection import nested_cv
+
+pytestmark = pytest.mark.filterwarnings("ignore:(ActionUnits|EGeMAPS)")
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """A list that grows by one whenever openSMILE runs in this process."""
+    _cache.clear_cache()
+    made, measure = [], _smile.measure
+    monkeypatch.setattr(_smile, "measure", lambda *args: made.append(1) or measure(*args))
+    return made
+
+
+def tone(path, pitch=150):
+    soundfile.write(path, 0.3 * np.sin(2 * np.pi * pitch * np.arange(4800) / 16000), 16000)
+    return path
+
+
+def test_identity_changes_with_every_edit_of_the_same_size(tmp_path):
+    path, seen = tmp_path / "a", set()
+    for digit in range(10):
+        path.write_text(str(digit))
+        seen |= {_cache.file_identity(path), _cache.file_identity(path)}
+    assert len(seen) == 10
+
+
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_an_edited_file_is_extracted_again(tmp_path, calls, on_disk):
+    path = tone(tmp_path / "a.wav")
+    model, stat = EGeMAPS(memory=tmp_path / "cache" if on_disk else None), path.stat()
+    before = model.transform([path])
+    assert_array_equal(model.transform([str(path), path])[[1]], before)
+    assert len(calls) == 1
+    tone(path, 300)
+    os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    assert model.transform([path])[0, 0] == pytest.approx(before[0, 0] + 12, abs=0.5)
+
+
+def test_disk_outlives_the_process_but_not_settings_or_versions(tmp_path, calls, monkeypatch):
+    paths, model = [tone(tmp_path / "a.wav")], EGeMAPS(memory=str(tmp_path / "cache"))
+    expected = EGeMAPS().transform(paths)
+    model.transform(paths)[:] = 0
+    _cache.clear_cache()
+    assert_array_equal(model.transform(paths), expected)
+    assert len(calls) == 1
+    model.set_params(sampling_rate=8000).transform(paths)
+    monkeypatch.setattr(_voice, "library_versions", lambda *_: ("newer",))
+    model.transform(paths)
+    assert len(calls) == 3
+
+
+def test_the_cache_is_bounded_and_safe_in_threads(monkeypatch):
+    recent = _cache._Recent(max_bytes=50_000)
+    monkeypatch.setattr(_cache, "_RECENT", recent)
+
+    def ask(seed):
+        keys = np.random.default_rng(seed).integers(40, size=30).tolist()
+        values = _cache.cached(keys, lambda missing: [np.full(1000, key) for key in missing])
+        return [value[0] for value in values] == keys
+
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(ask, range(200)))
+    assert sum(recent.get(key) is not None for key in range(40)) == 6
+
+
+@pytest.mark.parametrize("cell", [str, Path])
+@pytest.mark.parametrize("container", [list, np.array, pd.Series, pd.DataFrame])
+def test_plain_columns_carry_their_cues_and_only_in_the_copy(tmp_path, container, cell):
+    paths = [tone(tmp_path / f"{pitch}.wav", pitch) for pitch in (120, 200)]
+    X = container([cell(path) for path in paths])
+    before = EGeMAPS().transform(X)
+    carried = pickle.loads(pickle.dumps(carry_cues([make_pipeline(EGeMAPS(), Ridge())], X)))
+    assert type(carried) is type(X)
+    tone(paths[0], 200)
+    assert_array_equal(EGeMAPS().transform(carry_cues([EGeMAPS()], X)), before[[1, 1]])
+    shutil.rmtree(tmp_path)
+    assert_array_equal(EGeMAPS().transform(carried), before)
+
+
+@pytest.mark.parametrize("key", ["file", ["file"], 1, [False, True], lambda table: ["file"]])
+def test_a_column_transformer_routes_the_extraction(tmp_path, key):
+    files = [str(tone(tmp_path / f"{pitch}.wav", pitch)) for pitch in (120, 200)]
+    X = pd.DataFrame({"note": ["no", "path"], "file": files}, index=[7, 7])
+    model = make_column_transformer((EGeMAPS(), key), (CountVectorizer(), "file"))
+    expected = model.fit_transform(X)
+    search = GridSearchCV(VotingRegressor([("voice", make_pipeline(model, Ridge()))]), {})
+    carried = carry_cues([search], X)
+    shutil.rmtree(tmp_path)
+    assert_array_equal(model.fit_transform(carried.iloc[[1, 0]]), expected[::-1])
+
+
+def test_columns_that_an_earlier_step_changes_are_left_alone():
+    X = pd.DataFrame({"name": ["a", "b"]})
+    model = make_pipeline(FunctionTransformer(lambda names: names + ".wav"), EGeMAPS())
+    assert carry_cues([model, Ridge()], X) is X
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_nested_cv_extracts_each_utterance_once(study, tmp_path, calls, monkeypatch, n_jobs):
+    folder = shutil.copytree(Path(study.recordings).parent, tmp_path / "study")
+    spoken = pd.read_csv(study.utterances, dtype={"conversation": str, "speaker": str})
+    spoken = spoken.groupby("conversation").head(2)
+    files = folder / "recordings.csv"
+    X, y = load_judgments(study.ratings, "rapport", utterances=spoken, recordings=files)
+    measure = EGeMAPS._measure
+
+    def measure_and_forget(self, clips):
+        # Whoever came back for more, here or in a worker, would find neither files nor cache.
+        cues = measure(self, clips)
+        shutil.rmtree(folder)
+        _cache.clear_cache()
+        return cues
+
+    monkeypatch.setattr(EGeMAPS, "_measure", measure_and_forget)
+    cues = make_union(ActionUnits(), EGeMAPS("both", per="utterance", standardize="speaker"))
+    model = make_pipeline(cues, Pool("mean"), SimpleImputer(keep_empty_features=True), Ridge())
+    grid = {"ridge__alpha": [1, 10]}
+    result = nested_cv(model, X, y, param_grid=grid, cv=3, n_jobs=n_jobs, progress=False)
+    assert len(calls) == len(spoken)
+    assert len(result.predictions) == len(X)

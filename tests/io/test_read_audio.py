@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+import soundfile
+from numpy.testing import assert_allclose, assert_array_equal
+
+from interperception.io import read_audio
+
+RAMP = np.linspace(-0.5, 0.5, 8000)
+
+
+@pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"])
+def test_every_sample_format_has_full_scale_one(tmp_path, subtype):
+    soundfile.write(tmp_path / "声.wav", RAMP, 8000, subtype)
+    samples, rate = read_audio(tmp_path / "声.wav")
+    assert (samples.dtype, rate) == (np.float32, 8000)
+    assert_allclose(samples, RAMP, atol=2**-7)
+
+
+def test_a_channel_is_never_picked_silently(tmp_path):
+    path = tmp_path / "a.wav"
+    soundfile.write(path, np.c_[RAMP, np.zeros(8000)], 8000, "FLOAT")
+    assert_allclose(read_audio(path, channel=0, start=0.25, end=0.5)[0], RAMP[2000:4000], atol=1e-7)
+    assert_array_equal(read_audio(path, channel=1)[0], 0)
+    assert_allclose(read_audio(path, channel="mix")[0], RAMP / 2, atol=1e-7)
+    with pytest.raises(ValueError, match="has 2 channels"):
+        read_audio(path)
+    for channel in (2, -1, "left"):
+        with pytest.raises(ValueError, match="has no channel"):
+            read_audio(path, channel=channel)
+
+
+def test_resampling_keeps_the_sound(tmp_path):
+    def tone(rate):
+        return 0.5 * np.sin(2 * np.pi * 440 * np.arange(rate) / rate)
+
+    soundfile.write(tmp_path / "a.wav", tone(44100), 44100)
+    samples, rate = read_audio(tmp_path / "a.wav", sampling_rate=16000)
+    assert_allclose(samples[200:-200], tone(rate)[200:-200], atol=1e-3)
+
+
+@pytest.mark.parametrize(("start", "end"), [(-0.1, 0.5), (0.6, 0.5), (0, 1.1), (2, None)])
+def test_times_outside_the_file_are_refused(tmp_path, start, end):
+    soundfile.write(tmp_path / "a.wav", RAMP, 8000)
+    with pytest.raises(ValueError, match="lasts 1 s"):
+        read_audio(tmp_path / "a.wav", start=start, end=end)
+
+
+@pytest.mark.parametrize("factor", [32768, np.nan])
+def test_impossible_samples_are_refused(tmp_path, factor):
+    soundfile.write(tmp_path / "a.wav", RAMP * factor, 8000, "FLOAT")
+    with pytest.raises(ValueError, match="not finite or far beyond full scale"):
+        read_audio(tmp_path / "a.wav")
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"gone\.wav"):
+        read_audio(tmp_path / "gone.wav")
+
+
+def test_real_files_give_the_same_samples_in_parts_as_whole(shared):
+    paths = sorted((shared / "formats/audio").iterdir())
+    assert len(paths) > 5
+    for path in paths:
+        if path.suffix in (".m4a", ".mp4"):
+            with pytest.raises(ValueError, match="ffmpeg"):
+                read_audio(path)
+            continue
+        whole, rate = soundfile.read(path, always_2d=True)
+        for first in (0, len(whole) // 2, len(whole) - 2000):
+            part, _ = read_audio(path, channel=0, start=first / rate, end=(first + 1000) / rate)
+            assert_allclose(part, whole[first : first + 1000, 0], atol=1e-6, err_msg=path.name)
