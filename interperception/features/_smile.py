@@ -135,7 +135,7 @@ def _long_config() -> str:
     levels = ";".join(f"{level:.2f}" for level in _LEVELS)
     quantiles = {"functionalsEnabled": "Percentiles", "Percentiles.percentile": levels}
     counts = {"functionalsEnabled": "Means", "Means.nnz": 1, "Means.norm": "frame"}
-    summaries = {
+    summaries: dict[str, dict[str, Any]] = {
         "pitch": {"reader.dmLevel": _PITCH_LEVEL, "nonZeroFuncts": 1, **quantiles},
         "loudness": {"reader.dmLevel": "gemapsv01b_loudness_smo", **quantiles},
         **{f"count{i}": {"reader.dmLevel": level, **counts} for i, level in enumerate(_NONZERO)},
