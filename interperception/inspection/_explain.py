@@ -210,9 +210,8 @@ def _explain_fit(
         base, output = offset + sign * found.base[k], offset + sign * found.output[k]
         rows = keys.assign(base_value=base, prediction=output)
         table = None if utterances is None else _keyed(utterances[k], keys, sign)
-        parts.append(
-            Part.of(index, names, rows, found.columns, sign * found.values[k], data, table)
-        )
+        values = found.values[k] if sign > 0 else -found.values[k]
+        parts.append(Part.of(index, names, rows, found.columns, values, data, table))
     return parts, found.scale, cues.numbered
 
 

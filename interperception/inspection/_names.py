@@ -19,6 +19,8 @@ def short_names(names: Iterable[str]) -> list[str]:
 
 def distinct(names: list[str]) -> list[str]:
     """Return the names, with a count added to any that came before."""
+    if len(set(names)) == len(names):
+        return names
     seen: Counter[str] = Counter()
     result = []
     for name in names:

@@ -111,7 +111,7 @@ def _as_fitted(step: Any, X: Any) -> Any:
 
 
 def _check_no_ids(names: list[str]) -> None:
-    ids = [name for name in names if name.removeprefix("remainder__") in ID_COLUMNS]
+    ids = sorted({*ID_COLUMNS, *(f"remainder__{name}" for name in ID_COLUMNS)}.intersection(names))
     if ids:
         raise ValueError(
             f"The model was fitted on the ids {ids} as if they were cues. Drop those columns and "

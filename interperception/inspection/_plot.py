@@ -8,14 +8,15 @@ import pandas as pd
 from matplotlib.patches import Patch
 
 _RAISES, _LOWERS, _UNCLEAR, _GROUP = "#b2182b", "#2166ac", "#b0b0b0", "#4d4d4d"
+_MEANINGS = {_RAISES: "raises the prediction", _LOWERS: "lowers it", _UNCLEAR: "no clear direction"}
 _CLEAR = 0.3
 
 
 def plot_bars(cues: pd.DataFrame, groups: pd.DataFrame, scale: str, n_fits: int, ax: Any) -> Any:
-    """Draw a bar per cue and, on the same scale below them, a bar per cue group."""
+    """Draw a bar per cue against the upper axis, and a bar per cue group against the lower."""
     if ax is None:
-        height = 1.4 + 0.26 * (len(cues) + len(groups) + 1)
-        _, ax = plt.subplots(figsize=(9, height), layout="constrained")
+        height = 2.2 + 0.25 * (len(cues) + len(groups) + 1)
+        _, ax = plt.subplots(figsize=(10, height), layout="constrained")
     at_cues, at_groups = np.arange(len(cues)), np.arange(len(groups)) + len(cues) + 1
 
     direction = cues["direction"].to_numpy()
@@ -24,27 +25,30 @@ def plot_bars(cues: pd.DataFrame, groups: pd.DataFrame, scale: str, n_fits: int,
     notes = [_note(r, known, n_fits) for r, known in zip(direction, cues["n_fits"], strict=True)]
     ax.bar_label(bars, notes, padding=3, fontsize="small")
     ax.axhline(len(cues), color=_UNCLEAR, linewidth=0.8)
-    ax.barh(at_groups, groups["sum_abs_shap"], color=_GROUP)
+    # On a shared scale, the sums of hundreds of cues would flatten every single one.
+    sums = ax.twiny()
+    sums.barh(at_groups, groups["sum_abs_shap"], color=_GROUP)
+    _label_side(ax, "top", f"Mean absolute SHAP value of a cue (units of the {scale})")
+    _label_side(sums, "bottom", "Sum over a cue group")
 
     labels = [name.replace("__", " · ") for name in cues.index]
     labels += [f"{name} ({n:,} cue{'s' * (n > 1)})" for name, n in groups["n_cues"].items()]
     # Words such as "$5" are not formulas.
     ax.set_yticks([*at_cues, *at_groups], labels, parse_math=False, usetex=False)
     ax.set_ylim(at_groups[-1] + 0.7, -0.7)
-    ax.margins(x=0.15)
-    ax.set_xlabel(f"Mean absolute SHAP value (units of the {scale})")
     ax.tick_params(axis="y", length=0)
-    ax.spines[["top", "right"]].set_visible(False)
-    meanings = {
-        _RAISES: "more of the cue raises it",
-        _LOWERS: "more of the cue lowers it",
-        _UNCLEAR: "no clear direction",
-        _GROUP: "sum over a cue group",
-    }
-    shown = [colour for colour in meanings if colour in {*colours, _GROUP}]
-    handles = [Patch(color=colour, label=meanings[colour]) for colour in shown]
-    ax.legend(handles=handles, loc="best", frameon=False, fontsize="small")
+    handles = [Patch(color=key, label=text) for key, text in _MEANINGS.items() if key in colours]
+    place = {"loc": "upper right", "bbox_to_anchor": (1.0, 0.0), "borderaxespad": 4.5}
+    ax.legend(handles=handles, ncols=3, frameon=False, fontsize="small", **place)
     return ax
+
+
+def _label_side(ax: Any, side: str, label: str) -> None:
+    ax.xaxis.set_ticks_position(side)
+    ax.xaxis.set_label_position(side)
+    ax.set_xlabel(label)
+    ax.margins(x=0.25)
+    ax.spines["right"].set_visible(False)
 
 
 def _note(direction: float, n_known: int, n_fits: int) -> str:

@@ -16,13 +16,17 @@ _FEWEST_ROWS = 3
 
 @dataclass
 class Part:
-    """What one fit gives for one output, with a column for each of that fit's ``names``."""
+    """What one fit gives for one output, with a column for each of that fit's ``names``.
+
+    ``total`` is each cue's sum of absolute values.
+    """
 
     fit: int
     names: list[str]
     rows: pd.DataFrame
     values: sparse.csr_array
     data: sparse.csr_array
+    total: np.ndarray
     direction: np.ndarray
     utterances: pd.DataFrame | None
 
@@ -38,15 +42,24 @@ class Part:
         utterances: pd.DataFrame | None,
     ) -> Self:
         """Store ``values``, which has only the ``columns`` in use, sparsely at full width."""
-        direction = np.full(len(names), np.nan)
-        for some in chunks(len(columns), len(values)):
+        n, width = len(values), len(names)
+        total, direction = np.zeros(width), np.full(width, np.nan)
+        for some in chunks(len(columns), n):
+            total[columns[some]] = np.abs(values[:, some]).sum(axis=0)
             direction[columns[some]] = _pearson(values[:, some], dense(data[:, columns[some]]))
-        stored = spread(sparse.csr_array(values), columns, len(names))
-        return cls(fit, names, rows, stored, data, direction, utterances)
+        # Nearly all of these are non-zero, so listing them all beats searching for them.
+        index = np.int32 if values.size < 2**31 else np.int64
+        starts = np.arange(n + 1, dtype=index) * len(columns)
+        entries = values.flatten(), np.tile(columns.astype(index), n), starts
+        stored = sparse.csr_array(entries, shape=(n, width))
+        stored.eliminate_zeros()
+        return cls(fit, names, rows, stored, data, total, direction, utterances)
 
 
 def spread(matrix: sparse.csr_array, columns: np.ndarray, width: int) -> sparse.csr_array:
     """Move the matrix's columns to the given places in a wider one."""
+    if np.array_equal(columns, np.arange(width)):
+        return matrix
     indices = columns.astype(matrix.indices.dtype)[matrix.indices]
     return sparse.csr_array((matrix.data, indices, matrix.indptr), shape=(matrix.shape[0], width))
 
@@ -59,7 +72,7 @@ def summarize(
     total, n_rows = np.zeros((len(fits), len(names))), np.zeros(len(fits))
     known = np.zeros(total.shape, dtype=bool)
     for fit, part, place in zip(fit_of, parts, places, strict=True):
-        total[fit, place] += abs(part.values).sum(axis=0)
+        total[fit, place] += part.total
         known[fit, place] = True
         n_rows[fit] += len(part.rows)
     cues = pd.DataFrame(
@@ -101,14 +114,19 @@ def _direction(parts: list[Part], places: list[np.ndarray], width: int) -> np.nd
 
 def _pearson(values: np.ndarray, data: np.ndarray) -> np.ndarray:
     """Correlate column by column, over the rows in which the cue is known."""
-    known = np.isfinite(data)
-    n = known.sum(axis=0)
-    defined, units = n >= _FEWEST_ROWS, []
-    for table in (values, data):
-        table = np.where(known, table, 0.0)
-        centred = (table - table.sum(axis=0) / np.maximum(n, 1)) * known
-        length = np.linalg.norm(centred, axis=0)
-        # What varies only by rounding error is constant.
-        defined &= length > 1e-9 * np.linalg.norm(table, axis=0)
-        units.append(centred / np.where(defined, length, 1.0))
-    return np.where(defined, np.clip((units[0] * units[1]).sum(axis=0), -1, 1), np.nan)
+    unknown = ~np.isfinite(data)
+    n = len(data) - unknown.sum(axis=0)
+    (x, x_squares), (y, y_squares) = _centred(values, unknown, n), _centred(data, unknown, n)
+    r = np.einsum("ij,ij->j", x, y) / np.sqrt(x_squares) / np.sqrt(y_squares)
+    return np.where(n >= _FEWEST_ROWS, r.clip(-1, 1), np.nan)
+
+
+def _centred(table: np.ndarray, unknown: np.ndarray, n: np.ndarray) -> tuple[Any, Any]:
+    """Return deviations from the column means and their sums of squares, NaN for a constant."""
+    table = np.where(unknown, 0.0, table)
+    mean = table.sum(axis=0) / np.maximum(n, 1)
+    table -= mean
+    table[unknown] = 0.0
+    squares = np.einsum("ij,ij->j", table, table)
+    # What varies only by rounding error is constant.
+    return table, np.where(squares > 1e-18 * n * mean**2, squares, np.nan)

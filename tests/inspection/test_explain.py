@@ -207,7 +207,7 @@ def test_the_figure_draws_names_as_text(table):
     figure.canvas.draw()
     labels = [label.get_text() for label in ax.get_yticklabels()]
     assert labels[::2] == ["target · counts · $5_$", "b · t · g · same", "counts (2 cues)"]
-    widths = [bar.get_width() for bar in ax.patches]
+    widths = [bar.get_width() for axes in figure.axes for bar in axes.patches]
     assert_allclose(widths, [*found.cues["mean_abs_shap"], *found.groups["sum_abs_shap"]])
     plt.close(figure)
 
