@@ -5,8 +5,9 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
-# Rating points per standard deviation of each of the five causes.
-_WEIGHT = 0.4
+# Rating points per standard deviation of a cause. Traits weigh more, because each is a single
+# cue that varies only between people, where a behaviour shows in many cues.
+_TRAIT, _BEHAVIOUR = 0.45, 0.4
 # For each trait, the TIPI item that measures it and the one that measures its opposite.
 _ITEMS = {
     "extraversion": (1, 6),
@@ -48,18 +49,18 @@ def simulate_ratings(people: pd.DataFrame, noise: float, rng: np.random.Generato
         "smiling": smiling,
         "praise": praise,
     }
-    personal = _WEIGHT * pd.DataFrame(
+    personal = pd.DataFrame(
         {
-            "perceiver_effect": causes["agreeableness"],
-            "target_effect": causes["extraversion"] + causes["intonation"],
+            "perceiver_effect": _TRAIT * causes["agreeableness"],
+            "target_effect": _TRAIT * causes["extraversion"] + _BEHAVIOUR * causes["intonation"],
         }
     )
     means = personal.groupby(truth["group"]).transform("mean")
-    effects = (personal - means).assign(relationship_effect=_WEIGHT * (smiling + praise))
+    effects = (personal - means).assign(relationship_effect=_BEHAVIOUR * (smiling + praise))
     effects.insert(0, "group_mean", 4 + means.sum(axis=1))
     planted = effects.sum(axis=1)
     rapport = (planted + rng.normal(0, noise, len(truth))).clip(1, 7).round(2)
-    ease = 0.9 * (planted - 4) / (_WEIGHT * np.sqrt(5)) + rng.normal(0, 0.4, len(truth))
+    ease = planted - 4 + rng.normal(0, 0.4, len(truth))
     truth = truth.assign(rapport=rapport).join(effects)
     return truth.assign(noise=rapport - planted, **causes, ease=ease)
 

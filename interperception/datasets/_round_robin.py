@@ -40,7 +40,7 @@ def make_round_robin(
 ) -> Bunch:
     """Write a simulated study in which each pair in a group talks, and both rate their rapport.
 
-    Five causes of equal weight raise a rating: the perceiver's agreeableness (the perceiver
+    Five causes raise a rating: the perceiver's agreeableness (the perceiver
     effect), the target's extraversion and pitch range (the target effect), and how much the
     target smiles at this perceiver and says "great" (the relationship effect). A perceiver who
     feels more rapport also speaks louder and raises their cheeks.
@@ -59,7 +59,7 @@ def make_round_robin(
     utterance_seconds : float, default=1.25
         The mean length of an utterance, which varies by 20% either way.
     noise : float, default=0.25
-        The standard deviation of the ratings' error. That of their planted part is about 0.9.
+        The standard deviation of the ratings' error. That of their planted part is about 1.
     random_state : int, RandomState or None, default=None
         The same integer gives the same files.
 
@@ -174,8 +174,8 @@ def _record(
     audio = 2e-4 * rng.standard_normal((round(seconds * SAMPLE_RATE), 2), dtype=np.float32)
     spans = np.rint(turns[["start", "end"]].to_numpy() * SAMPLE_RATE).astype(int)
     for person in pair.itertuples():
-        swing, level = 5 * _share(person.intonation) + 0.2, -40 + 16 * _share(person.ease)
-        voice = Voice(person.pitch, swing, level, person.formant_scale)
+        swing, level = 4 * _share(person.intonation) + 0.2, -40 + 16 * _share(person.ease)
+        voice = Voice.draw(person.pitch, swing, level, person.formant_scale, rng)
         for start, end in spans[turns["speaker"] == person.speaker]:
             audio[start:end, person.channel] += speak(voice, end - start, rng)
         levels = {12: 0.3 + 3 * _share(person.smiling), 6: 0.3 + 2 * _share(person.ease)}

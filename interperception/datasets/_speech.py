@@ -22,12 +22,32 @@ _PHRASES = (
 
 
 class Voice(NamedTuple):
-    """Mean ``pitch`` in hertz, its ``swing`` in semitones, and the ``level`` in decibels."""
+    """A ``pitch`` in hertz that swings by ``swing`` semitones, at a ``level`` in decibels.
+
+    The rest differs by chance, so that spectral cues do not all follow the planted ones.
+    """
 
     pitch: float
     swing: float
     level: float
     formant_scale: float
+    swings_per_second: float
+    breathiness: float
+    hiss_share: float
+
+    @classmethod
+    def draw(
+        cls,
+        pitch: float,
+        swing: float,
+        level: float,
+        formant_scale: float,
+        rng: np.random.Generator,
+    ) -> "Voice":
+        """Return a voice with the given qualities, and the others drawn at random."""
+        return cls(
+            pitch, swing, level, formant_scale, *rng.uniform([0.7, 0.01, 0.1], [1.5, 0.15, 0.3])
+        )
 
 
 def speak(voice: Voice, n_samples: int, rng: np.random.Generator) -> np.ndarray:
@@ -42,16 +62,16 @@ def speak(voice: Voice, n_samples: int, rng: np.random.Generator) -> np.ndarray:
 
 def _glottal_pulses(voice: Voice, n_samples: int, rng: np.random.Generator) -> np.ndarray:
     time = np.arange(n_samples + 1) / SAMPLE_RATE
-    melody = np.sin(2 * np.pi * (rng.uniform(0.8, 1.6) * time + rng.random()))
+    melody = np.sin(2 * np.pi * (voice.swings_per_second * time + rng.random()))
     cycles = np.cumsum(voice.pitch * np.exp2(voice.swing * melody / 12)) / SAMPLE_RATE
     # The folds open slowly and shut at once, which gives a voice its high harmonics.
     opening = np.minimum(cycles % 1 / 0.7, 1)
     pulses = np.diff(opening * opening * (1 - opening))
-    return pulses / pulses.std() + 0.03 * rng.standard_normal(n_samples)
+    return pulses / pulses.std() + voice.breathiness * rng.standard_normal(n_samples)
 
 
 def _syllable(source: np.ndarray, voice: Voice, rng: np.random.Generator) -> np.ndarray:
-    onset = int(len(source) * rng.uniform(0.1, 0.25))
+    onset = int(len(source) * voice.hiss_share * rng.uniform(0.7, 1.3))
     formants = _VOWELS[rng.integers(len(_VOWELS))] * voice.formant_scale
     radius = np.exp(-np.pi * _BANDWIDTHS / SAMPLE_RATE)
     resonators = np.tile([1.0, 0, 0, 1, 0, 0], (3, 1))

@@ -15,6 +15,7 @@ from .._data._tables import as_names
 from ._base import cue_name
 from ._key_checks import check_assumed_range, check_keying
 from ._keys import INSTRUMENTS, TRAITS, Item, instrument_key, own_key, scores_key
+from ._missing import nan_max, nan_min
 from ._people import check_frame, people_columns
 
 
@@ -104,8 +105,8 @@ class BigFive(TransformerMixin, BaseEstimator):
         if self.instrument != "scores":
             self._check_answers(X, whole_key)
         cues = self._cues(X)
-        self.data_min_ = np.fmin.reduce(cues)
-        spread = np.fmax.reduce(cues) - self.data_min_
+        self.data_min_ = nan_min(cues)
+        spread = nan_max(cues) - self.data_min_
         self.data_range_ = np.where(spread == 0, 1, spread)
         return self
 
