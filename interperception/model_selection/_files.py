@@ -29,7 +29,7 @@ def read_manifest(path: Path, kind: str, version: int) -> dict[str, Any] | None:
     """Return a JSON file's content if it says that it is of this kind, and None otherwise."""
     try:
         manifest = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
     if not isinstance(manifest, dict) or manifest.get("format") != kind:
         return None

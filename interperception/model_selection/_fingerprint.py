@@ -14,7 +14,7 @@ from collections.abc import Iterable, Mapping, Set
 from functools import cache, partial
 from numbers import Number
 from pathlib import PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -92,7 +92,7 @@ def _state(value: Any) -> list[Any]:
         return _function(value)
     if isinstance(value, CodeType):
         return [value.co_code, value.co_consts, value.co_names]
-    if isinstance(value, MethodType):
+    if isinstance(value, MethodType | BuiltinMethodType):
         return [value.__name__, value.__self__]
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
+from joblib import cpu_count, effective_n_jobs, parallel_config
 from sklearn.base import is_classifier
 from sklearn.utils import check_scalar
 
@@ -119,13 +119,20 @@ def nested_cv(
             store.begin(folds)
     warn_of_leaks(data, folds, cv, models)
 
-    data = data._replace(X=carry_cues(models, data.X, n_jobs))
+    data = data._replace(X=_extract(models, data.X, n_jobs))
     recipes = _recipes(models, candidates, seed, n_seeds, n_jobs)
     job = Job(data, candidates, recipes, search.scoring)
     keys = [(outer, number) for outer in range(len(folds)) for number in range(n_seeds)]
     wanted = {key: None if len(candidates) > 1 else 0 for key in keys if key not in fits}
     fits |= Schedule(job, folds, wanted, n_jobs).run(progress, store.store if store else None)
     return _result(job, folds, {key: fits[key] for key in keys}, seed, n_jobs, progress)
+
+
+def _extract(models: list[Any], X: Any, n_jobs: int | None) -> Any:
+    """Extract the cues in threads of this process, so that no recording leaves the machine."""
+    threads = min(effective_n_jobs(n_jobs), cpu_count())
+    with parallel_config(backend="threading"):
+        return carry_cues(models, X, None if n_jobs is None and threads == 1 else threads)
 
 
 def _recipes(

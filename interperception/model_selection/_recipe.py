@@ -5,7 +5,7 @@ from copy import copy
 from typing import Any, NamedTuple
 
 from sklearn import get_config
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
@@ -33,7 +33,13 @@ class Step(NamedTuple):
 
     def fresh(self, seed: int) -> Any:
         """Return an unfitted copy under a seed."""
-        return clone(self.estimator).set_params(**self.seeds[seed])
+        if not _is_flat(self.estimator):
+            return clone(self.estimator).set_params(**self.seeds[seed])
+        # Cloning inspects signatures, which costs a fair part of what a fit in a GPU stack does.
+        estimator = copy(self.estimator)
+        for name, value in self.seeds[seed].items():
+            setattr(estimator, name, value)
+        return estimator
 
     def holding(self, fitted: list[Any]) -> Any:
         """Return a copy of this pipeline or union, made of the given parts."""
@@ -119,6 +125,13 @@ def _with_group_needs(step: Step) -> Step:
         asks = get_routing_for_object(estimator).consumes("fit", ["groups"])
         return step._replace(takes_groups=bool(asks))
     return step
+
+
+def _is_flat(estimator: Any) -> bool:
+    """Tell whether an unfitted estimator is no more than some immutable attributes."""
+    return getattr(type(estimator), "set_params", None) is BaseEstimator.set_params and all(
+        value is None or isinstance(value, str | int | float) for value in vars(estimator).values()
+    )
 
 
 def _member_list(whole: Any) -> str:

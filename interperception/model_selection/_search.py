@@ -81,7 +81,7 @@ def read_search(estimator: Any, param_grid: Any, inner_cv: Any, scoring: Any) ->
 def choose(scores: np.ndarray, candidates: Sequence[Mapping[str, Any]], where: str) -> int:
     """Return the first candidate with the best mean of ``scores`` (candidates x inner folds)."""
     means = scores.mean(axis=1)
-    unscored = [candidates[i] for i in np.flatnonzero(~np.isfinite(means))]
+    unscored = [candidates[i] for i in np.flatnonzero(~np.isfinite(means)).tolist()]
     remedy = "Use a scoring that is defined for constant predictions, or larger inner folds."
     if len(unscored) == len(candidates):
         raise ValueError(f"In {where}, every candidate's inner score is NaN or infinite. {remedy}")

@@ -88,7 +88,10 @@ class Rows:
             [p if isinstance(p, str) else _Replay(p, out) for (p,), out in results]
         )
         output = self._apply(union, X, {})
-        union.transformer_list = step.holding([part for (part,), _ in results]).transformer_list
+        union.transformer_list = [
+            (name, part.fitted if isinstance(part, _Replay) else part)
+            for name, part in union.transformer_list
+        ]
         return union, output
 
     def _apply(self, transformer: Any, X: Sides, extra: dict[str, Any]) -> Sides:
