@@ -31,24 +31,21 @@ models = {
     "forest": (ForestRegressor(max_features=0.1, min_samples_leaf=5), None),
     "boosting": (BoostingRegressor(colsample_bytree=0.3), None),
 }
-# Some people took part more than once, so these scores describe new chats, not new people.
-folds = PersonKFold(5, by="conversation", random_state=0)
-results = {
-    name: nested_cv(
-        Pipeline([("cues", cues), ("model", model)]),
-        X,
-        y,
-        param_grid=grid,
-        cv=folds,
-        inner_cv=3,
-        n_jobs=-1,
-        random_state=0,
-    )
-    for name, (model, grid) in models.items()
-}
 
-metrics = ["pearson", "ccc", "rmse"]
-scores = pd.DataFrame({name: result.scores[metrics].mean() for name, result in results.items()}).T
-print(f"\nMeans over 5 folds by conversation\n\n{scores.round(2)}")
-for name, result in results.items():
-    print(f"\n{name}: {explain(result, n_jobs=-1)}")
+
+def run(name, cv):
+    model, grid = models[name]
+    pipeline = Pipeline([("cues", cues), ("model", model)])
+    return nested_cv(pipeline, X, y, param_grid=grid, cv=cv, inner_cv=3, n_jobs=-1, random_state=0)
+
+
+# Some people took part more than once, so these scores describe new chats; nested_cv warns of it.
+chats = PersonKFold(5, by="conversation", random_state=0)
+results = {f"{name}, new chats": run(name, chats) for name in models}
+results["Lasso, new people"] = run("Lasso", cv=5)
+
+rows = {name: result.summary().loc["model", "mean"] for name, result in results.items()}
+scores = pd.DataFrame(rows).T[["pearson", "ccc", "rmse", "train_share"]]
+print(f"\nMeans over held-out folds\n\n{scores.round(2)}")
+for name in models:
+    print(f"\n{name}: {explain(results[f'{name}, new chats'], n_jobs=-1)}")

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 from lightgbm import LGBMRegressor
 from numpy.testing import assert_allclose
-from sklearn.base import clone
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import RandomForestRegressor, VotingRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Lasso
 from sklearn.model_selection import GridSearchCV
@@ -114,7 +113,7 @@ def test_a_stock_search_tunes_the_sequence_model(judgments):
     "model",
     [
         make_pipeline(SimpleImputer(), StandardScaler(with_mean=False), Lasso(0.1)),
-        make_pipeline(SimpleImputer(), RandomForestRegressor(30, max_features=0.33)),
+        make_pipeline(SimpleImputer(), RandomForestRegressor(max_features=0.33)),
         XGBRegressor(n_estimators=30, max_depth=2, learning_rate=0.2, n_jobs=1),
         LGBMRegressor(n_estimators=30, min_child_samples=5, n_jobs=1, verbose=-1),
     ],
@@ -127,3 +126,9 @@ def test_stock_models_work_after_our_transformers(study, judgments, model):
     assert is_planted(study, explanation.cues)[:3].all()
     totals = explanation.values.sum(axis=1) + explanation.rows["base_value"]
     assert_allclose(totals, result.predictions["y_pred"], atol=1e-4)
+
+
+def test_a_model_around_whole_pipelines_names_the_remedy(judgments):
+    model = VotingRegressor([("traits", make_pipeline(BigFive("tipi"), Lasso()))]).fit(*judgments)
+    with pytest.raises(TypeError, match="explain each pipeline inside it"):
+        explain(model, judgments[0])

@@ -67,7 +67,8 @@ def cues_for(steps: list[Any], X: Any) -> Cues:
     elif names is None:
         default = [f"x{j}" for j in range(_width(X))]
         names = list(map(str, getattr(steps[-1], "feature_names_in_", default)))
-    _check_no_ids(names)
+    if EXCERPT not in names:  # Whatever takes whole judgments is meant to get their ids.
+        _check_no_ids(names)
     # A later step, such as a vectoriser, may have replaced the numbers with names of its own.
     left = [entry for entry in numbered if any(_is_numbered(name, entry[0]) for name in names)]
     return Cues(by_row(X), distinct(names), tuple(left))

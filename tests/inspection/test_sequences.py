@@ -95,7 +95,8 @@ def test_static_cues_alone():
     assert found.utterances is None
 
 
-def test_held_out_conversations_keep_their_names_and_times():
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_held_out_conversations_keep_their_names_and_times(output):
     rng = np.random.default_rng(0)
     ids = [f"{i:02d}" for i in range(60)]
     said = pd.DataFrame({"conversation": np.repeat(ids, 6), "start": np.tile(np.arange(6.0), 60)})
@@ -106,6 +107,7 @@ def test_held_out_conversations_keep_their_names_and_times():
     ratings = pd.DataFrame({"target": ids, "conversation": ids, "y": nods - people["age"]})
     X, y = load_judgments(ratings, "y", utterances=said, people=people)
     cues = make_union(Covariates(["target_age"]), UtteranceCues(per="utterance"))
+    cues.set_output(transform=output)
     result = nested_cv(make_pipeline(cues, LSTMRegressor(**SMALL)), X, y, cv=2, progress=False)
 
     found = explain(result)
