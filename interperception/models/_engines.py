@@ -1,0 +1,87 @@
+"""LightGBM and XGBoost behind one interface. Each is imported only when it trains."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._checks import import_extra
+from ._input import Matrix, as_dense
+
+
+class _LightGBM:
+    def settings(self, max_depth: int, min_child_samples: int) -> dict[str, Any]:
+        return {
+            "objective": "regression",
+            "num_leaves": 2 ** min(max_depth, 10),
+            "min_data_in_leaf": min_child_samples,
+            "min_data_in_bin": 1,
+            "bagging_freq": 1,
+            # Left alone, LightGBM picks a layout by timing both, and their sums round differently.
+            "force_col_wise": True,
+            "deterministic": True,
+            "verbosity": -1,
+        }
+
+    def matrix(self, cues: Matrix) -> Matrix:
+        return sparse.csr_matrix(cues) if sparse.issparse(cues) else cues
+
+    def train(
+        self, settings: dict, cues: Matrix, y: np.ndarray, weights: np.ndarray, rounds: list[int]
+    ) -> list[Any]:
+        """Return the booster as it stood after each number of ``rounds``."""
+        import lightgbm
+
+        n_trees: list[int] = []  # A round that finds no split adds no tree.
+        booster = lightgbm.train(
+            settings,
+            lightgbm.Dataset(cues, y, weight=weights),
+            max(rounds),
+            callbacks=[lambda state: n_trees.append(state.model.current_iteration())],
+        )
+        return [
+            booster
+            if n == max(rounds)
+            else lightgbm.Booster(model_str=booster.model_to_string(n_trees[n - 1]))
+            for n in rounds
+        ]
+
+    def predict(self, booster: Any, cues: Matrix, threads: int) -> np.ndarray:
+        return booster.predict(cues, num_threads=threads)
+
+    def gains(self, booster: Any) -> np.ndarray:
+        return booster.feature_importance("gain")
+
+
+class _XGBoost:
+    def settings(self, max_depth: int, min_child_samples: int) -> dict[str, Any]:
+        # Under squared error, a leaf's weight is its number of rows.
+        return {"objective": "reg:squarederror", "min_child_weight": min_child_samples}
+
+    def matrix(self, cues: Matrix) -> Matrix:
+        # XGBoost takes the zeros of a sparse matrix for missing values.
+        return as_dense(cues)
+
+    def train(
+        self, settings: dict, cues: Matrix, y: np.ndarray, weights: np.ndarray, rounds: list[int]
+    ) -> list[Any]:
+        """Return the booster as it stood after each number of ``rounds``."""
+        xgboost = import_extra("xgboost", "xgboost")
+        rows = xgboost.DMatrix(cues, y, weight=weights, nthread=settings["nthread"])
+        booster = xgboost.train(settings, rows, max(rounds))
+        return [booster if n == max(rounds) else booster[:n] for n in rounds]
+
+    def predict(self, booster: Any, cues: Matrix, threads: int) -> np.ndarray:
+        import xgboost
+
+        booster.set_param("nthread", threads)
+        return booster.predict(xgboost.DMatrix(cues, nthread=threads))
+
+    def gains(self, booster: Any) -> np.ndarray:
+        gains = np.zeros(booster.num_features())
+        for name, gain in booster.get_score(importance_type="total_gain").items():
+            gains[int(name.removeprefix("f"))] = gain
+        return gains
+
+
+ENGINES: dict[str, _LightGBM | _XGBoost] = {"lightgbm": _LightGBM(), "xgboost": _XGBoost()}
