@@ -1,25 +1,176 @@
 """A random forest for wide, sparse cues."""
 
+import warnings
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.utils import check_random_state, gen_batches
+from sklearn.utils.validation import check_is_fitted
 
-from ._input import CueTableMixin, Matrix, as_dense, note_columns, read_cues, read_ratings
+from .._data._ids import id_columns
+from .._together import Fit
+from ._cart._growing import TrainingRows, grow_trees, stock_matrix
+from ._cart._trees import ForestInternals
+from ._families import by_rows, families
+from ._input import (
+    CueTableMixin,
+    Matrix,
+    as_dense,
+    note_columns,
+    read_cues,
+    read_ratings,
+    read_weights,
+)
+
+_CELLS_AT_ONCE = 2**23
 
 
-class ForestRegressor(CueTableMixin, RandomForestRegressor):
-    """Scikit-learn's random forest, for sparse cues with missing values and ids."""
+class ForestRegressor(CueTableMixin, ForestInternals):
+    """Scikit-learn's random forest, grown by a faster exact method.
+
+    The parameters and attributes are those of :class:`~sklearn.ensemble.RandomForestRegressor`, of
+    which this is a subclass, and only the default of ``max_features`` differs. A seed gives the same
+    bootstrap samples as there, but other draws of cues. Sparse input may hold missing values, and
+    id columns are dropped. The result does not depend on ``n_jobs``.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of trees. In ``nested_cv``, a grid over it costs one fit.
+    max_features : float, int, "sqrt", "log2" or None, default=1/3
+        The share or number of cues drawn at each split. A third is the usual choice for regression:
+        with all of them the trees are alike, and with ``"sqrt"`` a few voice or trait cues are
+        seldom drawn from among thousands of words.
+    criterion, max_leaf_nodes, monotonic_cst
+        Changing one of these, or fitting several ratings at once, uses scikit-learn's slower builder.
+
+    Examples
+    --------
+    >>> from scipy import sparse
+    >>> words = sparse.random_array((200, 1000), density=0.05, rng=0).tocsr()
+    >>> liking = 3 + 2 * (words[:, 7].toarray() > 0)
+    >>> forest = ForestRegressor(random_state=0).fit(words, liking)
+    >>> int(forest.feature_importances_.argmax())
+    7
+    """
+
+    estimators_: list[Any]
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = 1 / 3,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: Any = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+    ) -> None:
+        super().__init__(
+            n_estimators,
+            criterion=criterion,
+            max_depth=max_depth,
+            min_samples_split=min_samples_split,
+            min_samples_leaf=min_samples_leaf,
+            min_weight_fraction_leaf=min_weight_fraction_leaf,
+            max_features=max_features,
+            max_leaf_nodes=max_leaf_nodes,
+            min_impurity_decrease=min_impurity_decrease,
+            bootstrap=bootstrap,
+            oob_score=oob_score,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+            warm_start=warm_start,
+            ccp_alpha=ccp_alpha,
+            max_samples=max_samples,
+            monotonic_cst=monotonic_cst,
+        )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees."""
-        cues = read_cues(self, X, np.float32, reset=True)
-        super().fit(as_dense(cues), read_ratings(y, X, multi_output=True), sample_weight)
-        note_columns(self, X)
+        _fit_forests([self], X, y, sample_weight)
         return self
 
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict a rating for each row: the mean over the trees."""
+        cues = self._prepare(X)
+        total = np.zeros((cues.shape[0], self.n_outputs_))
+        for rows in gen_batches(len(total), max(1, _CELLS_AT_ONCE // cues.shape[1])):
+            dense, part = as_dense(cues[rows]), total[rows]
+            for tree in self.estimators_:
+                part += tree.tree_.predict(dense).reshape(part.shape)
+        total /= len(self.estimators_)
+        return total[:, 0] if self.n_outputs_ == 1 else total
+
     def _prepare(self, X: Any) -> Matrix:
+        """Return the matrix as the trees see it."""
+        check_is_fitted(self)
         return read_cues(self, X, np.float32, reset=False)
 
-    def _validate_X_predict(self, X: Any) -> Matrix:
-        return as_dense(self._prepare(X))
+    def _stock_input(self, X: Any) -> Matrix:
+        return stock_matrix(self._prepare(X))
+
+    @classmethod
+    def _fit_together(cls, fits: Sequence[Fit]) -> None:
+        for forests, X, y in by_rows(fits):
+            _fit_forests(forests, X, y, None)
+
+    def _kept_trees(self) -> list[Any]:
+        """Return the trees that a warm start builds on."""
+        trees = getattr(self, "estimators_", []) if self.warm_start else []
+        if len(trees) > self.n_estimators:
+            raise ValueError(
+                f"n_estimators={self.n_estimators} is below the {len(trees)} trees that "
+                "warm_start=True keeps. Raise it, or set warm_start=False."
+            )
+        if len(trees) == self.n_estimators:
+            warnings.warn("A warm start adds no trees unless n_estimators grows.", stacklevel=5)
+        return trees
+
+
+def _fit_forests(forests: list[ForestRegressor], X: Any, y: Any, sample_weight: Any) -> None:
+    """Fit forests on the same rows, which are read and sorted once."""
+    for forest in forests:
+        forest._check_params()
+    first = forests[0]
+    # Kept trees index the columns that they were grown on.
+    is_new = not (first.warm_start and hasattr(first, "estimators_"))
+    cues = read_cues(first, X, np.float32, reset=is_new)
+    rows = TrainingRows(cues, read_ratings(y, X, multi_output=True))
+    weights = None if sample_weight is None else read_weights(sample_weight, len(rows.y))
+    ids = id_columns(X)
+    for forest in forests:
+        note_columns(forest, X)
+        forest._plan_bags(len(rows.y), weights)
+        forest._ids_ahead_of_cues = bool(ids) and set(X.columns[-len(ids) :]) != set(ids)
+        forest.n_outputs_ = 1 if rows.y.ndim == 1 else rows.y.shape[1]
+    for family in families(forests, "n_estimators"):
+        _grow_family(family, rows)
+
+
+def _grow_family(family: list[ForestRegressor], rows: TrainingRows) -> None:
+    """Grow the largest forest, and give each of the others its first trees."""
+    largest = max(family, key=lambda forest: forest.n_estimators)
+    trees = largest._kept_trees()
+    random = check_random_state(largest.random_state)
+    seeds = random.randint(np.iinfo(np.int32).max, size=largest.n_estimators)[len(trees) :]
+    if len(seeds):
+        trees = trees + grow_trees(largest, rows, seeds)
+    for forest in family:
+        forest.estimators_ = trees[: forest.n_estimators]
+        if forest.oob_score:
+            forest._score_out_of_bag(rows.stock, rows.y)

@@ -1,0 +1,1 @@
+"""Exact regression trees, grown from cues that are sorted once."""
