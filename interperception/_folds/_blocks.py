@@ -10,14 +10,18 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-_ROUNDS = 40
+_ROUNDS = 30
 _MEMORY = 0.5
-_STEP = 0.1
 # People trade places only within a tier: same roles, and at most this ratio in rows.
-_TIER_RATIO = 1.5
+_TIER_RATIO = 2
 _TIER_SIZE = 60
-# Fewer rows than this give too noisy a score for a fold of their own.
+# A pure minimum cut leaves folds of a row or two, which cannot be scored. So a fold should keep
+# this share of the rows that random blocks would give it, or else enough rows.
+_SMALLEST_FOLD = 1 / 3
 _ENOUGH_ROWS = 50
+# The search swings around the fold size that it aims for, so it aims this much higher.
+_MARGIN = 0.7
+_STEP = 0.1
 
 
 def fold_of_blocks(n_blocks: int) -> np.ndarray:
@@ -41,8 +45,8 @@ class BlockSearch:
         self._links = rows + rows.T - sparse.diags_array(2 * rows.diagonal())
         self._given, self._received = rows.sum(axis=1), rows.sum(axis=0)
         self._fold = fold_of_blocks(n_blocks)
-        # Half of what random blocks give a fold.
-        self._min_rows = min(people.shape[1] / n_blocks**2, _ENOUGH_ROWS)
+        # Random blocks give a fold at least 2 / k**2 of the rows, on average.
+        self._min_rows = min(_SMALLEST_FOLD * 2 * people.shape[1] / n_blocks**2, _ENOUGH_ROWS)
 
     def run(self, rng: np.random.Generator) -> np.ndarray:
         """Return each person's block, from a random start."""
@@ -58,7 +62,7 @@ class BlockSearch:
             lack = 1 - sizes / self._min_rows
             found.append((np.maximum(lack, 0).sum(), -inside, block))
             # Rows between two blocks become more welcome while their fold is too small.
-            bonus = np.clip(bonus + _STEP * np.maximum(lack + 0.5, -1), 0, 1)
+            bonus = np.clip(bonus + _STEP * np.maximum(lack + _MARGIN, -1), 0, 1)
             # Without a memory, linked people would swap blocks with each other for ever.
             membership = _MEMORY * membership + identity[block]
             pull = self._links @ membership @ np.maximum(identity, bonus[self._fold])
@@ -87,7 +91,7 @@ def _cut_into_tiers(members: np.ndarray, load: np.ndarray, n_blocks: int) -> Ite
     """Cut people, sorted by falling load, into runs that give every block the same number."""
     start = 0
     while start < len(members):
-        alike = np.count_nonzero(load[start : start + _TIER_SIZE] * _TIER_RATIO >= load[start])
+        alike = int(np.sum(load[start : start + _TIER_SIZE] * _TIER_RATIO >= load[start]))
         size = max(alike // n_blocks, 1) * n_blocks
         if start + max(alike, size) >= len(members):
             size = len(members) - start

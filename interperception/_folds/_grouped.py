@@ -4,13 +4,15 @@ import heapq
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 Split = tuple[np.ndarray, np.ndarray]
 
 # What a shuffled deal may add to the gap between the largest and smallest fold, in folds.
 _SLACK = 0.1
-# The order of sizes is blurred more at each attempt to find a deal that is new.
-_BLURS = np.geomspace(0.2, 3, 30)
+# Dealing the largest groups first is even but always the same. So their order is blurred, and
+# less so at each attempt until a deal is both new and even.
+_BLURS = np.geomspace(2, 0.2, 30)
 
 
 def grouped_folds(
@@ -32,17 +34,18 @@ def _deals(
     allowed_gap = least_gap + _SLACK * sizes.sum() / n_splits
     seen = set()
     if not shuffle_first:
-        seen.add(even.tobytes())
+        seen.add(_partition(even))
         yield even
     while True:
         attempts = []
         for blur in _BLURS:
             fold, gap = _deal(sizes, np.log(sizes) + rng.normal(0, blur, len(sizes)), n_splits)
-            attempts.append(((fold.tobytes() in seen, gap > allowed_gap, gap), fold))
-            if attempts[-1][0][:2] == (False, False):
+            repeated, uneven = _partition(fold) in seen, gap > allowed_gap
+            attempts.append(((repeated, gap), fold))
+            if not repeated and not uneven:
                 break
         _, fold = min(attempts, key=lambda attempt: attempt[0])
-        seen.add(fold.tobytes())
+        seen.add(_partition(fold))
         yield fold
 
 
@@ -54,6 +57,9 @@ def _deal(sizes: np.ndarray, priority: np.ndarray, n_splits: int) -> tuple[np.nd
     taken = [heapq.heapreplace(heap, heap[0] + step) for step in (sizes[order] * n_splits).tolist()]
     fold = np.empty_like(order)
     fold[order] = np.array(taken) % n_splits
-    # Numbered by first group, equal partitions are equal arrays.
-    _, first = np.unique(fold, return_index=True)
-    return first.argsort().argsort()[fold], max(heap) // n_splits - heap[0] // n_splits
+    return fold, max(heap) // n_splits - heap[0] // n_splits
+
+
+def _partition(fold: np.ndarray) -> bytes:
+    """Return a key that does not depend on how the folds are numbered."""
+    return pd.factorize(fold)[0].tobytes()

@@ -70,7 +70,7 @@ def advise(X: Any) -> str:
         counts["dyad"] = read_dyads(X).max() + 1
         # Where the roles are different people, hold out the larger side. Where they are not,
         # folds on one role would still train on the other half of each pair.
-        if np.intersect1d(*people).size:
+        if np.intersect1d(*people[:, people[0] != people[1]]).size:
             options = ["group", "dyad", "conversation"]
         else:
             options = [max(ROLES[::-1], key=counts.__getitem__)]
