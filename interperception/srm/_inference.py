@@ -1,0 +1,114 @@
+"""Tests, intervals and result tables, shared by both estimators."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ._study import Study
+
+COMPONENTS = (
+    "perceiver_var",
+    "target_var",
+    "relationship_var",
+    "error_var",
+    "perceiver_target_cov",
+    "relationship_cov",
+)
+NO_REPEATS = "each pair was rated once, so error is part of relationship_var"
+
+
+@dataclass
+class Estimates:
+    """What an estimator found. ``table`` has a row per component, from ``component_table``."""
+
+    table: pd.DataFrame
+    persons: dict[str, np.ndarray]
+    pair_rows: np.ndarray  # One rating of each ordered pair.
+    relationship: np.ndarray
+    reliability: pd.Series
+    group_means: np.ndarray
+    extras: dict[str, Any] = field(default_factory=dict)
+
+
+def component_table(
+    index: pd.Index,
+    *,
+    estimate: np.ndarray,
+    standardized: np.ndarray,
+    se: np.ndarray,
+    df: np.ndarray,
+    noise: np.ndarray,
+    note: list[str],
+) -> pd.DataFrame:
+    """Add t and p: one-sided for variances, two-sided for covariances.
+
+    ``noise`` is what sampling adds to a variance in the mean square behind it; where it is NaN
+    the interval is symmetric.
+    """
+    variance = np.array([name.endswith("_var") for name in index.get_level_values(0)])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        t = estimate / se
+    p = special.stdtr(df, -np.abs(t)) * np.where(variance, 1, 2)
+    columns = {"estimate": estimate, "standardized": standardized, "se": se, "t": t, "df": df}
+    return pd.DataFrame(columns | {"p": p, "noise": noise, "note": note}, index=index)
+
+
+def effective_df(estimate: np.ndarray, noise: np.ndarray, se: np.ndarray) -> np.ndarray:
+    """Return Satterthwaite's degrees of freedom of the mean square behind a variance."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.maximum(2 * ((estimate + noise) / se) ** 2, 1)
+
+
+def with_intervals(table: pd.DataFrame, confidence: float) -> pd.DataFrame:
+    """Replace ``noise`` by interval limits.
+
+    A low variance estimate comes with a low standard error, so symmetric intervals miss too
+    often. The variance plus its noise is instead taken as a scaled chi-square.
+    """
+    if not 0 < confidence < 1:
+        raise ValueError(f"confidence={confidence!r} must lie between 0 and 1, such as 0.95.")
+    estimate, se, df, noise = table[["estimate", "se", "df", "noise"]].to_numpy().T
+    tails = np.array([[1 - confidence], [1 + confidence]]) / 2
+    f = np.minimum(effective_df(estimate, noise, se), df)
+    skewed = (estimate + noise) * f / special.chdtri(f, tails) - noise
+    limits = np.where(np.isnan(noise), estimate + special.stdtrit(df, tails) * se, skewed)
+    variance = table.index.get_level_values(0).str.endswith("_var")
+    low, high = np.where(variance, np.maximum(limits, 0), limits)
+    result = table.drop(columns="noise")
+    result.insert(3, "ci_low", low)
+    result.insert(4, "ci_high", high)
+    return result
+
+
+def correlation(covariance: Any, one: Any, other: Any) -> np.ndarray:
+    """Standardize a covariance; NaN unless both variances are positive."""
+    product = np.where((one > 0) & (other > 0), one * other, np.nan)
+    return np.clip(covariance / np.sqrt(product), -1, 1)
+
+
+def person_table(study: Study, effects: dict[str, np.ndarray]) -> pd.DataFrame:
+    """Return each person's effects, and what a self-rating adds to them."""
+    group = study.person_group()
+    labels = pd.api.extensions.take(study.group_names.array, group, allow_fill=True)
+    columns = {"group": labels} | effects
+    own = study.selves.mean(axis=1)
+    if not np.isnan(own).all():
+        centered = own - pd.Series(own).groupby(group).transform("mean").to_numpy()
+        others = effects["perceiver_effect"] + effects["target_effect"]
+        columns |= {"self_centered": centered, "self_enhancement": centered - others}
+    return pd.DataFrame(columns, index=study.names)
+
+
+def dyad_table(study: Study, rows: np.ndarray, effect: np.ndarray) -> pd.DataFrame:
+    """Return the relationship effect of each ordered pair."""
+    index = pd.MultiIndex(
+        [study.names, study.names],
+        study.people[:, rows],
+        names=["perceiver", "target"],
+        verify_integrity=False,
+    )
+    group = study.group_names.array.take(study.group[rows])
+    return pd.DataFrame({"group": group, "relationship_effect": effect}, index=index)

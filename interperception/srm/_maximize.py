@@ -1,0 +1,125 @@
+"""Newton steps on the average information, with every covariance matrix kept valid."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from ._layout import Layout
+from ._likelihood import Likelihood
+
+# Least eigenvalues of the person, dyad and occasion matrices, for ratings of variance 1.
+_FLOORS = (1e-8, 1e-8, 1e-6)
+_TOLERANCE = 1e-10
+_MAX_STEPS = 200
+
+
+def maximize(layout: Layout, data: np.ndarray) -> tuple[Likelihood, np.ndarray, int]:
+    """Return the best fit, the directions that the design cannot see, and the number of steps."""
+    cone = _Cone(layout)
+    fit = Likelihood(layout, data, _start(layout, data))
+    blind = _blind_directions(fit, data.shape)
+    seen = np.eye(len(blind)) - blind @ blind.T
+    last = None
+    for n_steps in range(_MAX_STEPS):
+        gradient, hessian = seen @ fit.gradient(), seen @ fit.information() @ seen
+        if last is not None:
+            hessian = _secant(hessian, fit.theta - last[0], gradient - last[1])
+        hessian += 1e-2 * blind @ blind.T + np.diag(1e-10 * hessian.diagonal() + 1e-10)
+        step = cone.step(fit.theta, gradient, hessian)
+        gain = -gradient @ step - step @ hessian @ step / 2
+        if gain < _TOLERANCE:
+            return fit, blind, n_steps
+        last = (fit.theta, gradient) if gain < 0.1 else None
+        better = _search(fit, data, step)
+        if better is None:
+            break
+        fit = better
+    # Rounding can stop the search a negligible way from the optimum.
+    if gain > 1e-4:
+        warnings.warn(
+            "REML did not converge, so the estimates may be off. The ratings may have no "
+            "residual variation, or be too few for this model.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+    return fit, blind, n_steps
+
+
+def _start(layout: Layout, data: np.ndarray) -> np.ndarray:
+    """Take each level's variance from the products of ratings that share a unit."""
+    counts = layout.sums(layout.place(np.ones((len(layout.side), 1))))
+    y = data[..., :1]
+    shared = [
+        (total**2 - squares).sum(axis=0)[:, 0] / np.maximum((n * (n - 1)).sum(axis=0)[:, 0], 1)
+        for total, squares, n in zip(layout.sums(y), layout.sums(y**2), counts, strict=True)
+    ]
+    perceiver, target = np.clip(shared[0], 0.05, 1)
+    pair = max(shared[1].mean() - perceiver - target, 0.05) if layout.repeated else 0
+    rest = max(1 - perceiver - target - pair, 0.1)
+    start = {"perceiver_var": perceiver, "target_var": target, "error_var": rest}
+    start["relationship_var"] = pair or rest
+    return np.array([start.get(parameter.name, 0.0) for parameter in layout.parameters])
+
+
+def _blind_directions(fit: Likelihood, shape: tuple[int, ...]) -> np.ndarray:
+    """Find the changes of the parameters that leave the likelihood of any ratings as it is."""
+    probes = np.random.default_rng(0).standard_normal((3, shape[0], 2, 1))
+    information = sum(fit.information(fit.project(probe)) for probe in probes)
+    values, vectors = np.linalg.eigh(information)
+    return vectors[:, values < 1e-11 * max(values[-1], 1)]
+
+
+def _secant(hessian: np.ndarray, step: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """Correct the curvature along the last step; in small samples the average is off."""
+    expected = hessian @ step
+    if not 0.05 * (step @ expected) < step @ change < 20 * (step @ expected):
+        return hessian
+    seen = np.outer(change, change) / (step @ change)
+    return hessian + seen - np.outer(expected, expected) / (step @ expected)
+
+
+def _search(fit: Likelihood, data: np.ndarray, step: np.ndarray) -> Likelihood | None:
+    for length in 0.4 ** np.arange(12):
+        try:
+            trial = Likelihood(fit.layout, data, fit.theta + length * step)
+        except np.linalg.LinAlgError:
+            continue
+        if trial.deviance <= fit.deviance + 1e-13 * data.size:
+            return trial
+    return None
+
+
+class _Cone:
+    """The parameters for which every matrix is positive definite."""
+
+    def __init__(self, layout: Layout) -> None:
+        used = [level for level, basis in enumerate(layout.bases) if basis.any()]
+        self._basis = np.concatenate([layout.bases[level] for level in used])
+        floors = [_FLOORS[level] for level in used for _ in layout.bases[level]]
+        self._floor = np.multiply.outer(floors, np.eye(2))
+        self._variances = self._basis.trace(axis1=2, axis2=3).any(axis=0)
+
+    def step(self, theta: np.ndarray, gradient: np.ndarray, hessian: np.ndarray) -> np.ndarray:
+        """Minimize a quadratic inside the cone: by Newton's step, or else along a barrier."""
+        step = -np.linalg.solve(hessian, gradient)
+        if np.linalg.eigvalsh(self._slack(theta + step)).min() > 0:
+            return step
+        step = 0.01 * self._variances
+        first = max(np.abs(gradient).sum() * 0.01, 1.0)
+        for weight in np.geomspace(first, 1e-9, 8):
+            for _ in range(50):
+                root = np.linalg.inv(np.linalg.cholesky(self._slack(theta + step)))[:, None]
+                scaled = (root @ self._basis @ root.mT).swapaxes(0, 1)
+                slope = (gradient + hessian @ step) / weight - np.einsum("qkaa->q", scaled)
+                scaled = scaled.reshape(len(step), -1)
+                move = np.linalg.solve(hessian / weight + scaled @ scaled.T, slope)
+                # The move's length in the barrier's own norm; below 1 it stays inside.
+                distance = np.linalg.norm(move @ scaled)
+                step = step - move / (1 + distance)
+                if distance < 0.1:
+                    break
+        return step
+
+    def _slack(self, theta: np.ndarray) -> np.ndarray:
+        return np.einsum("kqab,q->kab", self._basis, theta) - self._floor

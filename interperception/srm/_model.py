@@ -1,0 +1,244 @@
+"""The Social Relations Model: how much of a rating is perceiver, target and relationship."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils.validation import check_is_fitted
+
+from .._checks import check_choice
+from ._descriptives import correlate_effects, read_traits, split_relationships
+from ._inference import Estimates, dyad_table, person_table, with_intervals
+from ._layout import Layout
+from ._model_plots import plot_combinations, plot_components
+from ._moments import fit_bivariate, fit_moments
+from ._predictors import read_covariates, read_roles
+from ._reml import fit_reml
+from ._round_robin import in_small_group, incomplete, usable_part
+from ._study import Study, read_study
+
+Names = str | Sequence[str] | None
+
+_COLUMNS = ["estimate", "standardized", "se", "p"]
+# With more of the ratings than this in groups too small for moments, "auto" keeps them by REML.
+_MAX_DROPPED = 0.1
+
+
+class SocialRelationsModel(BaseEstimator):
+    """Split the variance of ratings into perceiver, target and relationship components.
+
+    Parameters
+    ----------
+    method : {"auto", "moments", "reml"}, default="auto"
+        The method of moments needs complete round robins; restricted maximum likelihood takes
+        any design. "auto" uses moments where they apply.
+    se : {"lashley-bond", "between-groups"}, default="lashley-bond"
+        The standard errors of the method of moments. "between-groups" is SOREMO's.
+    covariates : str or list of str, optional
+        Columns of the ratings to fit as fixed effects: of the perceiver, the target or the pair.
+    role : str, optional
+        With ``role="sex"``, the columns ``perceiver_sex`` and ``target_sex`` distinguish people,
+        and each role and direction has its own mean and variances.
+    reciprocity : bool, default=True
+        False fixes the covariances at zero.
+
+    Attributes
+    ----------
+    method_ : str
+        The method that was used.
+    components_ : DataFrame
+        ``estimate``, ``standardized`` (a share or a correlation), ``se`` and ``p`` of each
+        variance and covariance. NaN where the design cannot identify it; see :meth:`summary`.
+    persons_, dyads_ : DataFrame
+        The effects of each person and each ordered pair. REML shrinks them.
+    reliability_ : Series
+        The reliability of each effect.
+    group_means_ : Series
+        Each group's mean, where the covariates are zero.
+    group_var_, group_components_ : float, DataFrame
+        Moments only: the variance between groups, and each group's own estimates.
+    fixed_effects_, log_likelihood_, n_iter_ : DataFrame, float, int
+        REML only: the coefficients, the restricted log-likelihood and the number of steps.
+    bivariate_, other_ : DataFrame, SocialRelationsModel
+        With ``other``: the covariances of the two ratings' effects, and the second one's model.
+
+    Examples
+    --------
+    >>> from itertools import permutations
+    >>> ratings = pd.DataFrame(permutations("abcd", 2), columns=["perceiver", "target"])
+    >>> ratings["liking"] = [7, 6, 5, 6, 4, 2, 5, 4, 1, 7, 6, 6]
+    >>> model = SocialRelationsModel().fit(ratings, "liking")
+    >>> model.components_["estimate"].round(2).head(3).tolist()
+    [2.08, 2.25, 0.17]
+    """
+
+    _study: Study
+    _table: pd.DataFrame
+
+    def __init__(
+        self,
+        method: str = "auto",
+        *,
+        se: str = "lashley-bond",
+        covariates: Names = None,
+        role: str | None = None,
+        reciprocity: bool = True,
+    ) -> None:
+        self.method = method
+        self.se = se
+        self.covariates = covariates
+        self.role = role
+        self.reciprocity = reciprocity
+
+    def fit(self, ratings: pd.DataFrame, value: Any, other: Any = None) -> Self:
+        """Estimate the components and the effects.
+
+        Parameters
+        ----------
+        ratings : DataFrame
+            One row per rating, with ``perceiver``, ``target`` and optionally ``group`` and
+            ``conversation``. Without ``group``, each connected network is a group.
+        value : str, array-like of shape (n,), or list of two str
+            The rating's column, the ratings themselves, or two indicators of one construct.
+        other : like ``value``, optional
+            A second rating, for a bivariate analysis.
+        """
+        check_choice("method", self.method, ("auto", "moments", "reml"))
+        check_choice("se", self.se, ("lashley-bond", "between-groups"))
+        check_choice("reciprocity", self.reciprocity, (True, False))
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        first, second = _indicators(value), [] if other is None else _indicators(other)
+        study = read_study(ratings, first + second)
+        if self._choose_method(study) == "reml":
+            return self._store("reml", study, self._fit_reml(ratings, study))
+        study = usable_part(study)
+        one, two = study.variables(slice(len(first))), study.variables(slice(len(first), None))
+        self._store("moments", one, fit_moments(one, self.se))
+        if second:
+            self.other_ = clone(self)._store("moments", two, fit_moments(two, self.se))
+            table = fit_bivariate(one, two, [self._table, self.other_._table], self.se)
+            self.bivariate_ = table[_COLUMNS]
+            self._table = pd.concat([self._table, table])
+        return self
+
+    def summary(self, confidence: float = 0.95) -> pd.DataFrame:
+        """Return the components with intervals, tests and a ``note`` on each that needs one.
+
+        It also has the bivariate covariances, and ``error_cov`` for pairs that met repeatedly.
+        Variances are tested one-sided, covariances two-sided.
+        """
+        check_is_fitted(self)
+        return with_intervals(self._table, confidence)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the components with their 95% intervals, and return the axes."""
+        return plot_components(self.summary(), ax)
+
+    def trait_correlations(
+        self, people: pd.DataFrame, traits: Names = None, *, within_groups: bool = True
+    ) -> pd.DataFrame:
+        """Correlate perceiver and target effects with traits (Hayashi et al., 2024, Table 1).
+
+        Parameters
+        ----------
+        people : DataFrame
+            One row per person, with the ids in the column ``person`` or in the index.
+        traits : str or list of str, optional
+            By default, every numeric column.
+        within_groups : bool, default=True
+            Adjust for group. Effects are deviations from their group, so differences between
+            groups in a trait otherwise dilute its correlation.
+
+        Returns
+        -------
+        DataFrame
+            ``r``, ``t``, ``df``, ``p`` and ``n`` for each ``effect`` and ``trait``.
+        """
+        check_is_fitted(self)
+        traits_ = read_traits(self._study, people, traits)
+        return correlate_effects(self._study, traits_, within_groups)
+
+    def self_correlations(self) -> pd.DataFrame:
+        """Correlate self-ratings with perceiver and target effects, adjusted for group."""
+        check_is_fitted(self)
+        if "self_centered" not in self.persons_:
+            raise ValueError("There are no self-ratings. Add rows whose target is the perceiver.")
+        selves = pd.DataFrame({"self": self._study.selves.mean(axis=1)})
+        return correlate_effects(self._study, selves, True).droplevel("trait")
+
+    def relationship_by_traits(
+        self, people: pd.DataFrame, traits: Names = None, *, threshold: float = 0.5
+    ) -> pd.DataFrame:
+        """Return ``mean``, ``sd`` and ``n`` of relationship effects between high and low scorers.
+
+        High and low are more than ``threshold`` standard deviations from the mean, as in Hayashi
+        et al. (2024). ``people`` and ``traits`` are as for :meth:`trait_correlations`.
+        """
+        check_is_fitted(self)
+        return split_relationships(self._study, read_traits(self._study, people, traits), threshold)
+
+    def plot_relationship_by_traits(
+        self, people: pd.DataFrame, traits: Names = None, *, threshold: float = 0.5, ax: Any = None
+    ) -> Any:
+        """Draw :meth:`relationship_by_traits` (their Figure 3), and return the axes."""
+        table = self.relationship_by_traits(people, traits, threshold=threshold)
+        return plot_combinations(table, ax)
+
+    def _choose_method(self, study: Study) -> str:
+        needs = {
+            "reml": {
+                "method='reml'": self.method == "reml",
+                "covariates": self.covariates is not None and len(self.covariates) > 0,
+                "role": self.role is not None,
+                "reciprocity=False": not self.reciprocity,
+            },
+            "moments": {
+                "method='moments'": self.method == "moments",
+                "se='between-groups'": self.se == "between-groups",
+                "a latent or bivariate analysis": study.values.shape[1] > 1,
+            },
+        }
+        asked = {method: what for method in needs for what, on in needs[method].items() if on}
+        if len(asked) > 1:
+            raise ValueError(
+                f"{asked['reml']} (REML) cannot be combined with {asked['moments']} (the method "
+                "of moments). Drop one of them."
+            )
+        if asked:
+            return next(iter(asked))
+        suits = not incomplete(study) and in_small_group(study).mean() <= _MAX_DROPPED
+        return "moments" if suits else "reml"
+
+    def _fit_reml(self, ratings: pd.DataFrame, study: Study) -> Estimates:
+        roles = read_roles(ratings, study, self.role)
+        covariates = read_covariates(ratings, study, self.covariates, *roles)
+        meeting = None
+        if "conversation" in ratings:
+            meeting = pd.factorize(ratings["conversation"])[0][study.rows]
+        return fit_reml(study, Layout(study, *roles, meeting, self.reciprocity), covariates)
+
+    def _store(self, method: str, study: Study, found: Estimates) -> Self:
+        self._study, self._table = study, found.table
+        self.method_ = method
+        standard = found.table.index.get_level_values(0) != "error_cov"
+        self.components_ = found.table.loc[standard, _COLUMNS]
+        self.persons_ = person_table(study, found.persons)
+        self.dyads_ = dyad_table(study, found.pair_rows, found.relationship)
+        self.reliability_ = found.reliability
+        self.group_means_ = pd.Series(found.group_means, study.group_names, name="mean")
+        for name, extra in found.extras.items():
+            setattr(self, name, extra)
+        return self
+
+
+def _indicators(value: Any) -> list[Any]:
+    if not (isinstance(value, list | tuple) and value and isinstance(value[0], str)):
+        return [value]
+    if len(value) > 2:
+        raise ValueError(
+            f"A latent analysis takes two indicators, not {len(value)}. Average them into two "
+            "parcels, or into one rating."
+        )
+    return list(value)

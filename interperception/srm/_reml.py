@@ -1,0 +1,218 @@
+"""Restricted maximum likelihood estimates for any design, as tables."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ._inference import (
+    COMPONENTS,
+    NO_REPEATS,
+    Estimates,
+    component_table,
+    correlation,
+    effective_df,
+)
+from ._layout import Layout, Parameter
+from ._likelihood import Likelihood
+from ._maximize import maximize
+from ._predictors import estimable
+from ._study import Study, center_within
+
+# A variance below this share of the ratings' variance is at its lower limit.
+_ZERO = 3e-6
+_UNSEEN = {
+    "perceiver_var": "no group has perceivers to compare",
+    "target_var": "no group has targets to compare",
+    "perceiver_target_cov": "too few people both give and receive ratings",
+    "relationship_cov": "too few pairs rate each other",
+    "error_cov": "no 'conversation' links the two ratings of a meeting",
+}
+
+
+def fit_reml(study: Study, layout: Layout, covariates: pd.DataFrame) -> Estimates:
+    """Fit the model to ratings and covariates that are centred and scaled for the search."""
+    used = estimable(covariates.to_numpy(), study.group)
+    raw = np.column_stack([study.values, covariates.to_numpy()[:, used]])
+    n_free = len(raw) - len(study.group_names) - used.sum()
+    centered = center_within(raw, study.group)
+    scales = centered.std(axis=0)
+    if n_free < 1 or not estimable(np.roll(raw, -1, axis=1), study.group)[-1]:
+        raise ValueError(
+            "The ratings do not vary beyond the group means and covariates. Check the value; if "
+            "each group has one rating, give all rows the same 'group'."
+        )
+    fit, blind, n_iter = maximize(layout, layout.place(centered / scales))
+    result = _Result(fit, blind, study, scales[0])
+    coef = fit.coef * scales[0] / scales[1:]
+    means = np.bincount(study.group, raw @ np.append(1, -coef)) / np.bincount(study.group)
+    log_scale = 2 * n_free * np.log(scales[0]) + 2 * np.log(scales[1:]).sum()
+    persons, reliability = result.persons()
+    rows = np.unique(layout.slot, return_index=True)[1]
+    rows.sort()
+    relationship, reliability["relationship"] = result.relationships(rows)
+    extras = {
+        "fixed_effects_": result.coefficients(scales, covariates.columns, used),
+        "log_likelihood_": -(fit.deviance + log_scale + n_free * np.log(2 * np.pi)) / 2,
+        "n_iter_": n_iter,
+    }
+    means += scales[0] * fit.group_means
+    reliable = pd.Series(reliability, name="reliability")
+    return Estimates(result.table(), persons, rows, relationship, reliable, means, extras)
+
+
+class _Result:
+    """Read estimates, their uncertainty and the shrunken effects off the best fit."""
+
+    def __init__(self, fit: Likelihood, blind: np.ndarray, study: Study, scale: float) -> None:
+        self._fit, self._study, self._scale = fit, study, scale
+        self._layout = layout = fit.layout
+        self._blind = blind @ blind.T
+        self._known = self._blind.diagonal() < 1e-8
+        seen = np.eye(len(blind)) - self._blind
+        information = seen @ fit.information() @ seen + self._blind
+        # Where the ratings carry no information the error is huge, not zero as from pinv.
+        values, vectors = np.linalg.eigh(information)
+        self._cov = 2 * seen @ (vectors / np.maximum(values, 1e-12)) @ vectors.T @ seen
+        self._variance = np.array([p.name.endswith("_var") for p in layout.parameters])
+        self._theta = np.where(self._variance & (fit.theta < _ZERO), 0, fit.theta)
+        self._matrices = layout.matrices(self._theta)
+        self._sums = layout.sums(fit.weighted)
+        self._pair_level = 1 if layout.repeated else 2
+
+    def table(self) -> pd.DataFrame:
+        """Return a row per parameter, and one for each component that the model leaves out."""
+        parameters = self._layout.parameters
+        se = np.sqrt(np.abs(self._cov.diagonal()))
+        standardized, noise = np.array([self._describe(i) for i in range(len(se))]).T
+        df = effective_df(self._theta, noise, se)
+        for i in np.flatnonzero(~self._variance):
+            df[i] = df[self._variance & self._same_matrix(parameters[i])].min()
+        notes = [self._note(i, standardized[i]) for i in range(len(se))]
+        estimate = np.where(self._variance | ~np.isnan(standardized), self._theta, 0)
+        unit = np.where(self._known, 1, np.nan)
+        table = component_table(
+            pd.MultiIndex.from_tuples([p[:2] for p in parameters], names=["component", "role"]),
+            estimate=estimate * unit * self._scale**2,
+            standardized=standardized * unit,
+            se=se * unit * self._scale**2,
+            df=df * unit,
+            noise=noise * self._scale**2,
+            note=notes,
+        )
+        return _complete(table, with_roles=bool(parameters[0].role))
+
+    def persons(self) -> tuple[dict[str, np.ndarray], dict[str, float]]:
+        """Return shrunken effects with their errors of prediction, and their reliability."""
+        layout = self._layout
+        prior = self._matrices[0][layout.kinds[0]]
+        effects = (prior @ self._sums[0])[..., 0]
+        explained = (prior @ self._fit.precisions[0] @ prior).diagonal(axis1=1, axis2=2)
+        columns, errors, reliability = {}, {}, {}
+        for side, name in enumerate(("perceiver", "target")):
+            shown = np.bincount(self._study.people[side], minlength=layout.n_people) > 0
+            shown &= self._identified(0)[layout.kinds[0], side]
+            unit = np.where(shown, self._scale, np.nan)
+            variance = prior[:, side, side]
+            columns[f"{name}_effect"] = effects[:, side] * unit
+            errors[f"{name}_se"] = np.sqrt(np.abs(variance - explained[:, side])) * unit
+            # A network's average effect is lost in its mean, and does not count as unreliable.
+            network = layout.network[shown]
+            possible = variance[shown] @ (1 - 1 / np.bincount(network)[network])
+            reliability[name] = _share(explained[shown, side].sum(), possible)
+        return columns | errors, reliability
+
+    def relationships(self, rows: np.ndarray) -> tuple[np.ndarray, float]:
+        """Return the shrunken effect of the pair in each row, and the effects' reliability."""
+        layout, level = self._layout, self._pair_level
+        prior = self._matrices[level][layout.kinds[1]]
+        dyad, side = layout.dyad[rows], layout.side[rows]
+        shown = self._identified(level)[layout.kinds[1][dyad], side]
+        effects = (prior @ self._sums[1])[dyad, side, 0] * np.where(shown, self._scale, np.nan)
+        if not layout.repeated:
+            return effects, np.nan
+        explained = (prior @ self._fit.precisions[1] @ prior)[dyad, side, side]
+        return effects, _share(explained[shown].sum(), prior[dyad, side, side][shown].sum())
+
+    def coefficients(self, scales: np.ndarray, names: pd.Index, used: np.ndarray) -> pd.DataFrame:
+        """Test each fixed effect on Satterthwaite's degrees of freedom."""
+        fit, slopes = self._fit, self._fit.coef_slopes()
+        arbitrary = np.abs(slopes @ self._blind).sum(axis=1) > 1e-6 * np.abs(slopes).sum(axis=1)
+        variance = np.where(arbitrary, np.nan, fit.coef_cov.diagonal())
+        df = 2 * variance**2 / np.einsum("jq,qr,jr->j", slopes, self._cov, slopes)
+        t, unit = fit.coef / np.sqrt(variance), scales[0] / scales[1:]
+        columns = {"estimate": fit.coef * unit, "se": np.sqrt(variance) * unit, "t": t, "df": df}
+        columns["p"] = 2 * special.stdtr(df, -np.abs(t))
+        columns["note"] = np.where(arbitrary, "its error needs an unidentified variance", "")
+        table = pd.DataFrame(columns, index=names[used]).reindex(names).rename_axis("term")
+        return table.fillna({"note": "determined by the groups and the terms above it"})
+
+    def _identified(self, level: int) -> np.ndarray:
+        """Return, by kind and side, whether a level's variance is identified."""
+        return self._layout.matrices(1.0 * self._known)[level].diagonal(axis1=1, axis2=2) > 0
+
+    def _same_matrix(self, one: Parameter) -> np.ndarray:
+        return np.array([p[2:4] == one[2:4] for p in self._layout.parameters])
+
+    def _describe(self, i: int) -> tuple[float, float]:
+        """Return a parameter's standardized value and, for a variance, its sampling noise."""
+        layout, parameter = self._layout, self._layout.parameters[i]
+        if not self._variance[i]:
+            variances = self._matrices[parameter.level][parameter.kind].diagonal()
+            variances = variances * self._identified(parameter.level)[parameter.kind]
+            return float(correlation(self._theta[i], *variances)), np.nan
+        rows = self._per_rating(np.eye(len(self._theta))[i]) > 0
+        if not rows.any():
+            return np.nan, np.nan
+        # A variance that the group means absorb is no part of the variation within groups.
+        visible = self._theta * (self._blind.diagonal() < 1 - 1e-8)
+        share = self._theta[i] / self._per_rating(visible)[rows].mean()
+        side = int(parameter.cells[0, 0] == 0)
+        units = (self._study.people[side], layout.slot, 2 * layout.occasion + layout.side)
+        noise = 0.0
+        for level in range(parameter.level + 1, 3):
+            lower = self._theta * [p.level == level for p in layout.parameters]
+            n_units, n_lower = (_n_distinct(units[k][rows]) for k in (parameter.level, level))
+            noise += self._per_rating(lower)[rows].mean() * n_units / n_lower
+        return share, noise
+
+    def _per_rating(self, theta: np.ndarray) -> np.ndarray:
+        """Return the variance of each rating."""
+        layout = self._layout
+        persons, dyads, occasions = (m.diagonal(axis1=1, axis2=2) for m in layout.matrices(theta))
+        perceiver, target = layout.kinds[0][self._study.people]
+        pair = (dyads + occasions).ravel()[2 * layout.kinds[1][layout.dyad] + layout.side]
+        return persons[:, 0][perceiver] + persons[:, 1][target] + pair
+
+    def _note(self, i: int, standardized: float) -> str:
+        parameters = self._layout.parameters
+        if not self._known[i]:
+            tied = np.abs(self._blind[i]) > 1e-6
+            others = {p.name for j, p in enumerate(parameters) if tied[j] and j != i}
+            if others:
+                return f"the design cannot separate it from {', '.join(sorted(others))}"
+            return _UNSEEN.get(parameters[i].name, "the design has no ratings that show it")
+        if self._variance[i]:
+            return "at its lower limit" if self._theta[i] == 0 else ""
+        return "at its limit" if not abs(standardized) < 1 - 1e-4 else ""
+
+
+def _n_distinct(numbers: np.ndarray) -> int:
+    return int(np.count_nonzero(np.bincount(numbers)))
+
+
+def _share(part: float, whole: float) -> float:
+    return min(part / whole, 1.0) if whole > 0 else np.nan
+
+
+def _complete(table: pd.DataFrame, with_roles: bool) -> pd.DataFrame:
+    """Put the rows in the standard order, with a reason for each component that is absent."""
+    labels = [
+        label
+        for name in (*COMPONENTS, "error_cov")
+        for label in [key for key in table.index if key[0] == name] or [(name, "")]
+        if label in table.index or name in COMPONENTS
+    ]
+    table = table.reindex(pd.MultiIndex.from_tuples(labels, names=table.index.names))
+    absent = [NO_REPEATS if name == "error_var" else "reciprocity=False" for name, _ in labels]
+    table["note"] = table["note"].where(table["note"].notna(), absent)
+    return table if with_roles else table.droplevel("role")
