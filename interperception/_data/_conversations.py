@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ._excerpt import Conversation, Recording, Utterances
+from ._ids import ID_COLUMNS
 from ._problems import quoted
 from ._tables import COLUMNS, Table, holds_numbers
 
@@ -47,6 +48,13 @@ def split_utterances(table: Table) -> Split[Utterances]:
     )
     parts = {name: whole.select(rows) for name, rows in _blocks(conversation)}
     return Split(parts, _speakers(conversation[order], speaker[order]), whole.select(slice(0)))
+
+
+def drop_rating(table: Table, rating: str | None) -> None:
+    """Remove the rating from the utterances, where it would become a cue that predicts itself."""
+    if rating in _other_columns(table) and holds_numbers(table.frame[rating]):
+        table.frame = table.frame.drop(columns=rating)
+        table.doubt(f"column {rating!r} is named like y, so it is no cue. To use it, rename it.")
 
 
 def split_recordings(table: Table) -> Split[dict[str, Recording]]:
@@ -134,7 +142,8 @@ def _other_columns(table: Table) -> list[str]:
 def _cues(table: Table) -> tuple[tuple[str, ...], np.ndarray]:
     """Return the numeric columns. One that a stray word made text must not vanish unseen."""
     remedy = "Write decimals with a point, empty the other cells, or drop the column."
-    names = [name for name in _other_columns(table) if holds_numbers(table.frame[name])]
+    others = [name for name in _other_columns(table) if name not in ID_COLUMNS]
+    names = [name for name in others if holds_numbers(table.frame[name])]
     columns = {name: table.numbers(name, remedy) for name in names}
     return tuple(columns), np.array(list(columns.values())).reshape(len(columns), len(table)).T
 

@@ -9,6 +9,7 @@ import pandas as pd
 from . import _matching as matching
 from ._conversations import (
     Split,
+    drop_rating,
     join_conversations,
     split_events,
     split_recordings,
@@ -97,8 +98,13 @@ def load_judgments(
     sources = zip((*_SPLITTERS, "people"), (utterances, recordings, events, people), strict=True)
     given = {name: open_table(name, s, problems) for name, s in sources if s is not None}
     tables = {name: opened for name, opened in given.items() if opened is not None}
+    y_name = y if isinstance(y, str) else getattr(y, "name", None)
+    if "utterances" in tables:
+        drop_rating(tables["utterances"], y_name)
     splits = {name: split(tables[name]) for name, split in _SPLITTERS.items() if name in tables}
     persons = matching.index_people(tables["people"]) if "people" in tables else None
+    if "utterances" in splits:
+        matching.check_spelling(tables["utterances"], splits["utterances"].speakers)
     if "utterances" in splits and "recordings" in splits:
         matching.check_recorded_speakers(tables["recordings"], splits)
     if any(name in given and name not in splits for name in _SPLITTERS):
@@ -108,7 +114,7 @@ def load_judgments(
     if table is not None:
         rating = None if y is None else read_rating(table, y)
         X = _join(table, splits, persons)
-        X = X.join(read_kept(table, keep, y, X.columns.difference(ID_COLUMNS)))
+        X = X.join(read_kept(table, keep, y_name, X.columns.difference(ID_COLUMNS)))
         X.index = row_labels(table)
     problems.report()
     return (X, None) if rating is None else _rated_rows(X, rating)

@@ -133,6 +133,20 @@ def check_recorded_speakers(recordings: Table, splits: dict[str, Split[Any]]) ->
     )
 
 
+def check_spelling(utterances: Table, speakers: Mapping[str, list[str]]) -> None:
+    """Check that no speaker's turns are divided between two spellings of their id."""
+    twins = {
+        name: people
+        for name, people in speakers.items()
+        if len({person.casefold() for person in people}) < len(people)
+    }
+    if twins:
+        utterances.doubt(
+            f"speakers of {quoted(twins)} differ only in case "
+            f"({quoted(next(iter(twins.values())))}), and count as different people. {_SPELLING}"
+        )
+
+
 def index_people(table: Table) -> pd.DataFrame:
     """Return the people table with one row per person, indexed by their ids."""
     frame = table.frame.assign(person=np.asarray(table.ids("person")))

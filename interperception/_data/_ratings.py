@@ -82,9 +82,10 @@ def read_windows(table: Table) -> tuple[np.ndarray, np.ndarray]:
     return start, end
 
 
-def read_kept(table: Table, keep: Collection[str], y: Any, taken: Collection[str]) -> pd.DataFrame:
+def read_kept(
+    table: Table, keep: Collection[str], rating: str | None, taken: Collection[str]
+) -> pd.DataFrame:
     """Return the columns named in ``keep``, indexed by position."""
-    rating = y if isinstance(y, str) else None
     names = []
     for name in dict.fromkeys(as_names(keep)):
         if name not in table:

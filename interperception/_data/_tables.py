@@ -25,7 +25,7 @@ COLUMNS = {
     "people": (("person",), ()),
 }
 _ONE_OF = {"ratings": ("perceiver", "target"), "recordings": ("audio", "face")}
-_TEXT = (*ID_COLUMNS, "speaker", "person", "label", "text", "audio", "face")
+_TEXT = ("speaker", "person", "label", "text", "audio", "face")
 
 
 @dataclass
@@ -51,9 +51,9 @@ class Table:
         if rows is None or rows.any():
             self.problems.faults.append(f"{self._place(rows)}: {message}")
 
-    def doubt(self, message: str, rows: np.ndarray) -> None:
-        """Note a warning about the rows in a mask, if there are any."""
-        if rows.any():
+    def doubt(self, message: str, rows: np.ndarray | None = None) -> None:
+        """Note a warning about the table, or about the rows in a mask if there are any."""
+        if rows is None or rows.any():
             self.problems.doubts.append(f"{self._place(rows)}: {message}")
 
     def _place(self, rows: np.ndarray | None) -> str:
@@ -176,17 +176,19 @@ def open_table(name: str, source: Source, problems: Problems) -> Table | None:
     if not isinstance(source, pd.DataFrame | str | os.PathLike):
         problems.faults.append(f"{name}: got a {type(source).__name__}. Pass a DataFrame or path.")
         return None
+    known = sum(COLUMNS[name], ())
     if isinstance(source, pd.DataFrame):
         table = Table(name, source, None, problems)
     else:
         path = Path(source).expanduser()
         table = Table(name, pd.DataFrame(), path, problems)
         try:
-            table.frame = read_file(path, _TEXT)
+            # In another table, a column such as 'face' may well hold scores.
+            table.frame = read_file(path, {*ID_COLUMNS, *set(_TEXT).intersection(known)})
         except ValueError as error:
             table.fault(str(error))
             return None
-    table.frame = _named_columns(table.frame, sum(COLUMNS[name], ()))
+    table.frame = _named_columns(table.frame, known)
     before = len(problems.faults)
     _check_columns(table)
     return table if len(problems.faults) == before else None

@@ -342,3 +342,37 @@ def test_ami_events_that_end_before_they_start_are_named(shared):
         load_judgments(ratings, events=events)
     X, _ = load_judgments(ratings, events=events[~backwards].fillna({"label": "unknown"}))
     assert sum(len(c.events) for c in {e.conversation for e in X["excerpt"]}) == 54228 - 9
+
+
+@pytest.mark.parametrize("as_series", [False, True])
+def test_neither_the_rating_nor_an_id_becomes_a_cue(as_series):
+    turns = pd.DataFrame(
+        {"conversation": "c", "speaker": ["a", "b"], "target": [1, 2], "group": 7, "f0": [90, 200]}
+    ).assign(warmth=[2, 6])
+    ratings = turns.assign(target=turns["speaker"])
+    y = ratings["warmth"] if as_series else "warmth"
+    with pytest.warns(UserWarning, match="'warmth' is named like y"):
+        X, _ = load_judgments(ratings, y, utterances=turns)
+    assert X["excerpt"][0].conversation.utterances.cue_names == ("f0",)
+    assert "warmth" in turns
+    with pytest.raises(ValueError, match="is y and would leak"):
+        load_judgments(ratings, y, keep=["warmth"])
+
+
+def test_a_column_is_text_only_in_the_table_that_reserves_its_name(tmp_path):
+    (tmp_path / "said.csv").write_text("conversation,speaker,text,face,audio\nc,a,5,0.5,2\n")
+    (tmp_path / "people.csv").write_text("person,face\na,3.5\n")
+    X, _ = load_judgments(
+        pd.DataFrame({"target": ["a"]}),
+        utterances=tmp_path / "said.csv",
+        people=tmp_path / "people.csv",
+    )
+    said = X["excerpt"][0].conversation.utterances
+    assert (said.text.tolist(), said.cues.tolist()) == (["5"], [[0.5, 2]])
+    assert X["target_face"].tolist() == [3.5]
+
+
+def test_a_speaker_spelled_in_two_ways_is_reported():
+    said = pd.DataFrame({"conversation": "c", "speaker": ["Ann", "Bo", "ann"]})
+    with pytest.warns(UserWarning, match="'c' differ only in case.*'Ann', 'Bo', 'ann'"):
+        load_judgments(pd.DataFrame({"target": ["Ann"]}), utterances=said)
