@@ -70,9 +70,10 @@ class Timeline:
         names = excerpt.speakers(role)
         if not self.timed:
             return [self._whole(name, excerpt.window) for name in names]
-        spoken = excerpt.utterances(role)
+        first, last = excerpt.window or (0, inf)
+        # All speech inside the window counts, even of a turn that lies mostly outside it.
         return [
-            self._clip(name, self._spans(spoken.select(spoken.speaker == name), excerpt.window))
+            self._clip(name, np.clip(self._speech_of([name]), first, last).tolist())
             for name in names
         ]
 
@@ -107,7 +108,7 @@ class Timeline:
         spans = self._spans(spoken.select(np.isin(spoken.speaker, names)))
         return np.reshape(merge(spans), (-1, 2))
 
-    def _clip(self, name: str, spans: list[Span], detail: str = "") -> Clip | None:
+    def _clip(self, name: str, spans: Iterable[Span], detail: str = "") -> Clip | None:
         own, track = merge(spans), self.tracks.get(name)
         if track is None or not own:
             return None

@@ -240,3 +240,11 @@ def test_threads_and_dask_agree_and_files_are_read_here(tmp_path, monkeypatch):
     with distributed.Client(**cluster), joblib.parallel_config("dask"):
         assert_array_equal(EGeMAPS().transform(paths), serial)
     assert readers == [os.getpid()] * 6
+
+
+def test_thin_slices_of_a_long_turn_each_hold_their_speech(speech):
+    samples, path = speech
+    turns = [("a", 0, 2.4), ("b", 2.4, 2.6), ("a", 2.6, 3)]
+    for window, heard in {(0, 1): [(0, 1)], (2, 3): [(2, 2.4), (2.6, 3)]}.items():
+        X = judgments(path, turns, window=window)
+        assert_array_equal(EGeMAPS().transform(X)[0], stock(samples, *heard))
