@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from hashlib import sha256
 from itertools import chain
 from typing import Any, Self
@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_choice
+from .._data._excerpt import Excerpt
 from ._base import cue_name, roles_of
 from ._cache import cached
 from ._text_base import TextExtractor, texts_of
@@ -20,14 +21,15 @@ from ._tokens import lemmas, normalize, tokenize
 _CUES = ("character_count", "word_count", "mean_word_length", "vocabulary_size", "stop_word_count")
 # What is extracted from a document: these three counts, then one count for each stop list.
 _CHARACTERS, _WORDS, _DISTINCT, _STOP = range(4)
+_UNKNOWN = -1
 
 
 class TextStats(TextExtractor):
-    """The five meta-features of Grunenberg et al.
+    """The five meta-features of Grunenberg et al. (2025).
 
     They are the number of characters in words, the number of words, their mean length, the number
     of different words and the number of stop words. Without words, the counts are 0 and the mean
-    length is NaN.
+    length is NaN. All are NaN in a conversation without text, and for someone who is not in it.
 
     Parameters
     ----------
@@ -71,29 +73,31 @@ class TextStats(TextExtractor):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Settle which stop list to use."""
-        self._check_settings()
-        if self.stop_words is not None:
-            self.stop_language_ = self.stop_words if isinstance(self.stop_words, str) else None
-        elif self.language is not None:
-            self.stop_language_ = self.language
-        else:
-            covered = np.vstack(self._counts(X))[:, _STOP:].sum(axis=0)
-            self.stop_language_ = _stop_languages()[covered.argmax()]
+        self._choose_list(self._counts(X))
         return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Settle the stop list and return the cues, as ``fit(X).transform(X)`` does."""
+        counts = self._counts(X)
+        self._choose_list(counts)
+        return self._output(X, counts)
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the five cues for each role."""
         check_is_fitted(self)
+        return self._output(X, self._counts(X))
+
+    def _choose_list(self, counts: list[np.ndarray]) -> None:
+        if self.stop_words is not None:
+            self.stop_language_ = self.stop_words if isinstance(self.stop_words, str) else None
+        else:
+            covered = np.vstack(counts)[:, _STOP:].sum(axis=0)
+            self.stop_language_ = self.language or _stop_languages()[covered.argmax()]
+
+    def _output(self, X: Any, counts: list[np.ndarray]) -> np.ndarray:
         own_list = self.stop_language_ is None
         stop = _STOP + (0 if own_list else _stop_languages().index(self.stop_language_))
-        blocks = [_cues(counts, stop) for counts in self._counts(X)]
-        if wordless := sum(np.count_nonzero(block[:, _WORDS] == 0) for block in blocks):
-            warnings.warn(
-                f"{wordless} of {sum(map(len, blocks))} texts have no words, so their mean word "
-                "length is NaN.",
-                stacklevel=2,
-            )
-        return self._dense_output(X, blocks)
+        return self._dense_output(X, [_cues(block, stop) for block in counts])
 
     def _counts(self, X: Any) -> list[np.ndarray]:
         return [np.concatenate(rows) for rows in self._extracted_by_role(X)]
@@ -117,26 +121,53 @@ class TextStats(TextExtractor):
         return tuple(sorted(self.stop_words))
 
     def _extraction_key(self) -> Hashable:
-        self._check_settings()
         return "text stats", self.speaker, self.per, self.language, self._own_stop_words()
 
     def _extract(self, cells: Sequence[Any]) -> list[tuple[np.ndarray, ...]]:
+        self._check_settings()
         own = self._own_stop_words()
         width = _STOP + (len(_stop_languages()) if own is None else 1)
         settings = "text stats", self.language, sha256(repr(own).encode()).hexdigest()
 
-        def count(texts: list[str]) -> np.ndarray:
+        def count(cell: Any, role: str, texts: list[str]) -> np.ndarray:
             keys = [(text, *settings) for text in texts]
             rows = cached(keys, lambda new: (_count(key[0], self.language, own) for key in new))
-            return np.array(rows, np.int32).reshape(-1, width)
+            counts = np.array(rows, np.int32).reshape(-1, width)
+            return counts if _is_transcribed(cell, role) else np.full_like(counts, _UNKNOWN)
 
-        return [tuple(map(count, texts_of(cell, self.speaker, self.per))) for cell in cells]
+        roles = roles_of(self.speaker)
+        results = [
+            tuple(map(partial(count, cell), roles, texts_of(cell, self.speaker, self.per)))
+            for cell in cells
+        ]
+        _warn_wordless([counts[:, _WORDS] for result in results for counts in result])
+        return results
+
+
+def _is_transcribed(cell: Any, role: str) -> bool:
+    """Tell whether a lack of words would mean that none were said."""
+    if not isinstance(cell, Excerpt):
+        return True
+    spoken, present = cell.conversation.utterances, cell.conversation.speakers
+    has_text = spoken is not None and spoken.text is not None and any(spoken.text)
+    return has_text and any(name in present for name in cell.speakers(role))
+
+
+def _warn_wordless(word_counts: list[np.ndarray]) -> None:
+    words = np.concatenate(word_counts)
+    cases = {
+        "have no words, so their mean word length is NaN": np.sum(words == 0),
+        "are of someone without a transcript, so their cues are NaN": np.sum(words == _UNKNOWN),
+    }
+    if found := [f"{n} of {len(words)} texts {case}" for case, n in cases.items() if n]:
+        warnings.warn(f"TextStats: {'; '.join(found)}.", stacklevel=2)
 
 
 def _cues(counts: np.ndarray, stop: int) -> np.ndarray:
     characters, words = counts[:, _CHARACTERS], counts[:, _WORDS]
     length = characters / np.where(words > 0, words, np.nan)
-    return np.column_stack([characters, words, length, counts[:, _DISTINCT], counts[:, stop]])
+    cues = np.column_stack([characters, words, length, counts[:, _DISTINCT], counts[:, stop]])
+    return np.where((words == _UNKNOWN)[:, None], np.nan, cues)
 
 
 def _count(text: str, language: str | None, own: tuple[str, ...] | None) -> np.ndarray:

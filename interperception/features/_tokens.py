@@ -11,12 +11,13 @@ _EVENTS = (
     r"|clears throat|(?:long |short )?pause|silence|noise|crosstalk|inaudible|unintelligible"
     r"|indistinct|unclear|sic|sp|lacht|lachen|seufzt|hustet|unverständlich|unv\.?|笑"
 )
-# Typed chat puts real words in round brackets, so only known marks go from those.
+# Typed chat puts real words in round brackets, and CHAT and Jefferson transcripts put them in
+# angle brackets, so only tags and known marks go from those.
 _MARKS = regex.compile(
     rf"""
       \[ [^][\n]* \] | \{{ [^{{}}\n]* \}} | \(\( [^()\n]* \)\)
-    | </? \p{{L}} [^<>\n]* >
-    | [(（*] (?-x:{_EVENTS}) \?? [)）*]
+    | </? \p{{L}} [^<>\s]* (?: \s*/ | \s [\w:-]+ = [^<>\n]* )? >
+    | [(（*<] (?-x:{_EVENTS}) (?: \? | \s \d+ (?: :\d+ )+ )? [)）*>]
     | \( (?: [.?]+ | \d*\.\d+ ) \)
     """,
     regex.VERBOSE | regex.IGNORECASE,

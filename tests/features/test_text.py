@@ -197,3 +197,15 @@ def test_transcript_feeds_a_stock_vectoriser_under_pandas_output(X):
     stock = make_pipeline(Transcript().set_output(transform="pandas"), CountVectorizer())
     assert stock.fit_transform(X).shape[0] == 4
     assert "laughs" not in stock[-1].vocabulary_
+
+
+def test_a_missing_transcript_is_not_silence():
+    said = pd.DataFrame(
+        {"conversation": list("ccdd"), "speaker": list("abab"), "text": ["Hi you", "", None, None]}
+    )
+    ratings = pd.DataFrame({"conversation": list("ccd"), "perceiver": "x", "target": list("aba")})
+    X, _ = load_judgments(ratings, utterances=said)
+    with pytest.warns(UserWarning, match="1 of 6 texts have no words.*4 of 6 texts are of someone"):
+        cues = TextStats("both").fit_transform(X)
+    assert np.isnan(cues[:, :5]).all()
+    assert_array_equal(cues[:, 6], [2, 0, np.nan])

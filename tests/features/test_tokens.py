@@ -22,6 +22,8 @@ def words(text, language=None):
         ("ＤＶＤでｺｰﾋｰ", "dvd で コーヒー"),
         ("so [laughs] yes {cough}no ((door slams)) (Laughs) (.) (0.5) (?) *sighs*", "so yes no"),
         ("okay <UNSURE>hello how</UNSURE> <UNIN/> um", "okay hello how um"),
+        ("<I don't> [//] I do <clears throat> <pause dur='2'/> <br />", "i don't i do"),
+        ("we (inaudible 00:01:12) left", "we left"),
         ("(F えー)映画(?)|(D い)", "えー 映画 い"),
         ("water (I need two) <3 or 2 < 3 > 1", "water i need two 3 or 2 3 1"),
         ("an [open bracket\nkeeps the rest]", "an open bracket keeps the rest"),
