@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
@@ -46,7 +47,7 @@ def carry_cues(estimators: Iterable[Any], X: Any, n_jobs: int | None = None) -> 
     which have not been given a number of their own.
     """
     estimators = list(estimators)
-    if next(_extractors(estimators, None, pd.DataFrame()), None) is None:
+    if not _needs(estimators):
         return X
     table = _as_table(X)
     carrying: dict[int, np.ndarray] = {}
@@ -98,11 +99,34 @@ def _parts(step: Any, columns: Columns, table: pd.DataFrame) -> list[tuple[Any, 
         routes = [(part, _chosen(key, columns, table)) for _, part, key in step.transformers]
         taken = {i for _, chosen in routes for i in chosen}
         return [*routes, (step.remainder, [i for i in columns if i not in taken])]
+    space = getattr(step, "param_grid", None) or getattr(step, "param_distributions", None)
+    if space and hasattr(step, "estimator"):
+        grids = [space] if isinstance(space, Mapping) else space
+        return [(model, columns) for grid in grids for model in _variants(step.estimator, grid)]
     if hasattr(step, "get_params") and not isinstance(step, type):
         step = step.get_params(deep=False)
     if isinstance(step, Mapping):
         step = list(step.values())
     return [(part, columns) for part in step] if isinstance(step, list | tuple) else []
+
+
+def _variants(estimator: Any, grid: Mapping[str, Any]) -> list[Any]:
+    """Return one of a search's candidates for each set of extractions that they need."""
+    variants = [estimator]
+    # Sorted, a step is replaced before its own parameters are set.
+    for name in sorted(name for name, values in grid.items() if not hasattr(values, "rvs")):
+        tried = (
+            clone(variant).set_params(**{name: clone(value, safe=False)})
+            for variant in variants
+            for value in grid[name]
+        )
+        variants = list({_needs(model): model for model in tried}.values())
+    return variants
+
+
+def _needs(estimator: Any) -> tuple[Hashable, ...]:
+    found = _extractors(estimator, None, pd.DataFrame())
+    return tuple(extractor._extraction_key() for extractor, _ in found)
 
 
 def _chosen(key: Any, columns: list[int], table: pd.DataFrame) -> list[int]:

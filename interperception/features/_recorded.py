@@ -1,6 +1,6 @@
 """What transformers share that measure cues in recordings."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.utils import Tags
 
 from .._data._excerpt import Conversation, Excerpt, Recording
-from ._base import Extractor, roles_of
+from ._base import roles_of
 from ._clips import WHOLE_FILE, Clip, Timeline, Track
 from ._missing import nan_mean
 from ._spoken import SpokenCues, Turns
@@ -19,7 +19,7 @@ from ._spoken import SpokenCues, Turns
 _PROBLEMS_SHOWN = 20
 
 
-class RecordedCues(SpokenCues, Extractor):
+class RecordedCues(SpokenCues):
     """Finds the clips that rows refer to. A subclass measures them in ``_measure``."""
 
     _column: str
@@ -55,14 +55,6 @@ class RecordedCues(SpokenCues, Extractor):
                 f"{self!r} measures each utterance, but none has a time. Pass utterances= with "
                 "start and end times to load_judgments."
             )
-
-    def _results(self, X: Any) -> list[Any]:
-        return self._extracted(X)
-
-    def _extraction_key(self) -> Hashable:
-        settings = self.get_params(deep=False).items()
-        relevant = tuple(item for item in settings if item[0] not in ("memory", "n_jobs"))
-        return type(self).__module__, type(self).__qualname__, relevant
 
     def _extract(self, cells: Sequence[Any]) -> list[Any]:
         self._check_settings()

@@ -1,17 +1,17 @@
 """What transformers share that measure cues in a speaker's utterances."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from pandas.api.types import is_list_like
 from sklearn.utils import Tags
 
 from .._checks import check_choice
 from .._data._excerpt import Conversation, Excerpt, Utterances
 from .._data._sequence import CueSequence, object_column
-from ._base import cue_name, input_cells, roles_of
+from ._base import Extractor, cue_name, input_cells, roles_of
 from ._missing import nan_mean, nan_std
 
 # A mean of z-scores below this is rounding error, which a later scaler would blow up.
@@ -31,7 +31,7 @@ class Turns(NamedTuple):
 History = tuple[str, tuple[Conversation, ...]]
 
 
-class SpokenCues(TransformerMixin, BaseEstimator):
+class SpokenCues(Extractor):
     """Speaker roles, sequences, standardising, names and the warning about missing cues.
 
     A subclass names its cues in ``_cues`` and measures them in ``_per_utterance``.
@@ -58,7 +58,15 @@ class SpokenCues(TransformerMixin, BaseEstimator):
 
     def _results(self, X: Any) -> list[Any]:
         """Return for each row a tuple with a vector or a sequence per role."""
-        return self._from_utterances(input_cells(X))
+        return self._extracted(X)
+
+    def _extraction_key(self) -> Hashable:
+        settings = tuple(
+            (name, tuple(value) if is_list_like(value) else value)
+            for name, value in self.get_params(deep=False).items()
+            if name not in ("memory", "n_jobs")
+        )
+        return type(self).__module__, type(self).__qualname__, settings
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the settings and the input. Nothing is learned from the values."""

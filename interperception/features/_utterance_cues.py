@@ -7,9 +7,11 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from ._base import cue_name
+from .._data._problems import quoted
+from ._base import cue_name, input_cells
 from ._spoken import SpokenCues, Turns
 
 
@@ -87,13 +89,25 @@ class UtteranceCues(SpokenCues):
         if not columns:
             raise ValueError(
                 f"columns={self.columns!r} matches none of the numeric columns of the utterances "
-                f"({_some(available)}). Pass load_judgments an utterances table that has them."
+                f"({quoted(available) or 'none'}). Pass load_judgments utterances that have them."
             )
         _positions(columns, available)
         names = Counter(cue_name("", self.group, column) for column in columns)
         if twins := [column for column in columns if names[cue_name("", self.group, column)] > 1]:
-            raise ValueError(f"The columns {_some(twins)} would get the same name. Rename one.")
+            raise ValueError(f"The columns {quoted(twins)} would get the same name. Rename one.")
         self.columns_ = columns
+
+    def _extract(self, cells: Sequence[Any]) -> list[Any]:
+        model = self if hasattr(self, "columns_") else clone(self).fit(cells)
+        return [(model.columns_, row) for row in model._from_utterances(cells)]
+
+    def _results(self, X: Any) -> list[Any]:
+        check_is_fitted(self)
+        extracted = self._extracted(X)
+        # In the rows' own study, the same pattern may have matched other columns than in fit.
+        if any(columns != self.columns_ for columns, _ in extracted):
+            extracted = self._extract(input_cells(X))
+        return [row for _, row in extracted]
 
     def _cues(self) -> Sequence[tuple[str, str]]:
         check_is_fitted(self)
@@ -112,11 +126,7 @@ def _positions(columns: Sequence[str], available: Sequence[str]) -> np.ndarray:
     position = {name: i for i, name in enumerate(available)}
     if missing := [name for name in columns if name not in position]:
         raise ValueError(
-            f"The utterances have no numeric column {_some(missing)}; they have "
-            f"{_some(available)}. Pass load_judgments an utterances table with the same cues."
+            f"The utterances have no numeric column {quoted(missing)}; they have "
+            f"{quoted(available) or 'none'}. Pass load_judgments utterances with the same cues."
         )
     return np.array([position[name] for name in columns])
-
-
-def _some(names: Sequence[str]) -> str:
-    return (", ".join(map(repr, names[:8])) or "none") + (", ..." if len(names) > 8 else "")

@@ -11,17 +11,27 @@ import pandas as pd
 import pytest
 import soundfile
 from numpy.testing import assert_array_equal
+from scipy.stats import uniform
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import VotingRegressor
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer
 
 from interperception import load_judgments
-from interperception.features import ActionUnits, EGeMAPS, Pool, _cache, _smile, _voice
+from interperception.features import (
+    ActionUnits,
+    EGeMAPS,
+    Pool,
+    TextStats,
+    UtteranceCues,
+    _cache,
+    _smile,
+    _voice,
+)
 from interperception.features._carry import carry_cues
 from interperception.model_selection import nested_cv
 
@@ -144,3 +154,36 @@ def test_nested_cv_extracts_each_utterance_once(study, tmp_path, calls, monkeypa
     result = nested_cv(model, X, y, param_grid=grid, cv=3, n_jobs=n_jobs, progress=False)
     assert len(calls) == len(spoken)
     assert len(result.predictions) == len(X)
+
+
+@pytest.mark.parametrize("search", [GridSearchCV, RandomizedSearchCV])
+def test_a_nested_search_has_the_cues_of_its_candidates_and_no_others(tmp_path, calls, search):
+    paths, rates = [tone(tmp_path / "a.wav")], [8000, 12000]
+    expected = [EGeMAPS(sampling_rate=rate).transform(paths) for rate in rates]
+    alphas = uniform() if search is RandomizedSearchCV else [1, 2, 3]
+    grid = {"egemaps__sampling_rate": rates, "ridge__alpha": alphas}
+    nested = VotingRegressor([("voice", search(make_pipeline(EGeMAPS(), Ridge()), grid))])
+    carried = carry_cues([nested], paths)
+    assert len(calls) == len(rates)
+    shutil.rmtree(tmp_path)
+    assert_array_equal([EGeMAPS(sampling_rate=r).transform(carried) for r in rates], expected)
+
+
+def one_turn_each(**cues):
+    said = pd.DataFrame({"conversation": list("abcdef"), "speaker": list("abcdef"), **cues})
+    ratings = pd.DataFrame({"target": said["speaker"], "liking": range(6)})
+    return load_judgments(ratings, "liking", utterances=said)
+
+
+@pytest.mark.parametrize("cues", [UtteranceCues(columns=["f0"]), TextStats()])
+def test_nested_cv_warns_of_missing_cues_once(cues):
+    X, y = one_turn_each(f0=[np.nan, 1, 2, 3, 4, 5], text=["", *"bcdef"])
+    with pytest.warns(UserWarning, match="1 of 6") as warned:
+        nested_cv(make_pipeline(cues, SimpleImputer(), Ridge()), X, y, cv=3, progress=False)
+    assert sum(type(cues).__name__ in str(each.message) for each in warned) == 1
+
+
+def test_carried_cues_do_not_replace_the_fitted_columns():
+    model = UtteranceCues().fit(one_turn_each(f0=1, jitter=2)[0])
+    other = carry_cues([UtteranceCues()], one_turn_each(jitter=4, f0=3)[0])
+    assert_array_equal(model.transform(other), [[3, 4]] * 6)
