@@ -81,7 +81,11 @@ class RecurrentEstimator(BaseEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Train the network. ``groups`` tells early stopping whose each row is, if X does not."""
+        """Train the network.
+
+        ``groups``, a label per row or a table of id columns, tells early stopping whose each row
+        is. Without it, ``X`` must.
+        """
         self._fit_together([Fit(self, X, y)], groups)
         return self
 
@@ -112,6 +116,10 @@ class RecurrentEstimator(BaseEstimator):
     def _differentiable(self, outputs: "Tensor") -> "Tensor":
         """Turn members x rows x outputs into the rating or the class probabilities."""
         raise NotImplementedError
+
+    def _takes_groups(self) -> bool:
+        """Tell ``nested_cv`` to pass ``groups``, or else the ids, to ``fit``."""
+        return self.early_stopping
 
     def _pools_folds(self) -> bool:
         from ._rnn._stacking import resolve_device
@@ -156,6 +164,14 @@ class RecurrentEstimator(BaseEstimator):
         check_choice("pooling", self.pooling, ("last", "attention"))
         check_choice("engine", self.engine, ("auto", "fused", "stacked", "triton"))
         check_choice("dtype", self.dtype, ("float32", "float64"))
+        for item in () if self.early_stopping else self.callbacks or ():
+            callback = item[1] if isinstance(item, tuple) else item
+            watches = str(getattr(callback, "monitor", "")).startswith("valid")
+            if watches or not getattr(callback, "on_train", True):
+                raise ValueError(
+                    f"The callback {type(callback).__name__} needs held-out rows. Set "
+                    "early_stopping=True, or point it at the training rows."
+                )
 
     def _prepare(
         self, rows: Rows, y: Any, groups: Any, seed: int, scaler: ScalingFitter

@@ -1,4 +1,5 @@
 import pickle
+import signal
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from skorch.callbacks import Callback, EpochScoring, GradientNormClipping, LRScheduler
+from skorch.callbacks import (
+    Callback,
+    EarlyStopping,
+    EpochScoring,
+    GradientNormClipping,
+    LRScheduler,
+    ProgressBar,
+)
 
 from interperception._data._sequence import CueSequence, object_column
 from interperception.models import LSTMClassifier, LSTMRegressor
@@ -132,8 +140,23 @@ def test_skorch_callbacks_steer_and_score_the_training():
 
 def test_classifier_takes_a_scoring_callback():
     X, y = ragged(100)
-    model = LSTMClassifier(**SMALL, callbacks=[EpochScoring("accuracy", on_train=True)])
-    assert model.fit(X, np.where(y > 0, "warm", "cold")).history_[-1, "accuracy"] > 0.85
+    scorers = [EpochScoring(name, on_train=True) for name in ("accuracy", "roc_auc")]
+    model = LSTMClassifier(**SMALL, callbacks=[*scorers, ProgressBar()])
+    last = model.fit(X, np.where(y > 0, "warm", "cold")).history_[-1]
+    assert last["roc_auc"] > last["accuracy"] > 0.85
+
+
+@pytest.mark.parametrize("callback", [EarlyStopping(), EpochScoring("r2")])
+def test_callback_that_needs_held_out_rows_says_so(callback):
+    with pytest.raises(ValueError, match="Set early_stopping=True"):
+        LSTMRegressor(callbacks=[callback]).fit(*ragged())
+
+
+def test_cue_far_from_zero_keeps_its_signal():
+    X, y = ragged()
+    shifted = [steps + 1.7e9 for steps in X]
+    near, far = (LSTMRegressor(**SMALL).fit(rows, y).predict(rows) for rows in (X, shifted))
+    assert_allclose(far, near, atol=1e-3)
 
 
 def test_callback_may_stop_the_training_but_ctrl_c_is_not_swallowed(monkeypatch):
@@ -141,11 +164,17 @@ def test_callback_may_stop_the_training_but_ctrl_c_is_not_swallowed(monkeypatch)
         def on_epoch_end(self, net, **kwargs):
             raise KeyboardInterrupt
 
+    class CtrlC(Callback):
+        def on_epoch_end(self, net, **kwargs):
+            signal.default_int_handler(signal.SIGINT, None)
+
     def interrupted(*args):
         raise KeyboardInterrupt
 
     X, y = ragged()
     assert len(LSTMRegressor(**SMALL, callbacks=[Stop()]).fit(X, y).history_) == 1
+    with pytest.raises(KeyboardInterrupt):
+        LSTMRegressor(**SMALL, callbacks=[CtrlC()]).fit(X, y)
     monkeypatch.setattr(_training.Stack, "forward", interrupted)
     with pytest.raises(KeyboardInterrupt):
         LSTMRegressor(**SMALL).fit(X, y)

@@ -41,19 +41,22 @@ class Table:
         sequences = [nothing[:0], *(steps for sample in distinct for steps in sample.rows.steps)]
         stored = {id(steps): steps for steps in sequences}
         firsts = dict(zip(stored, np.cumsum([1, *map(len, stored.values())]), strict=False))
-        self.utterances = self._floats(np.concatenate([nothing, *stored.values()]))
         self.host_length = np.array([len(steps) for steps in sequences])
         first = [firsts[id(steps)] if len(steps) else 0 for steps in sequences]
         self.first = torch.tensor(np.array(first), device=device)
         self.length = torch.tensor(self.host_length, device=device)
 
-        self.mean = self._floats(np.stack([sample.scaling.steps.mean for sample in samples]))
-        self.gain = self._floats(np.stack([sample.scaling.steps.gain for sample in samples]))
+        mean, gain = np.stack([sample.scaling.steps for sample in samples], axis=1)
+        # A cue far from zero for its spread, such as a date, would lose its digits in float32.
+        wide = torch.float64 if (np.abs(mean) * gain > 1e3).any() else dtype
+        utterances = np.concatenate([nothing, *stored.values()])
+        self.utterances, self.mean = self._floats(utterances, wide), self._floats(mean, wide)
+        self.gain = self._floats(gain)
         self.static = self._column([s.scaling.static(s.rows.static) for s in distinct])
         self.y = self._column([sample.y for sample in distinct])
 
-    def _floats(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(values).to(self.device).to(self.dtype)
+    def _floats(self, values: np.ndarray, dtype: torch.dtype | None = None) -> Tensor:
+        return torch.from_numpy(values).to(self.device).to(dtype or self.dtype).contiguous()
 
     def _column(self, parts: list[np.ndarray]) -> Tensor:
         return self._floats(np.concatenate([np.zeros_like(parts[0][:1]), *parts]))
@@ -83,12 +86,27 @@ class Table:
             yield batch, self.y[rows].T
 
 
+@dataclass
+class OrderedBatches:
+    """Every row once, in order and without dropout."""
+
+    table: Table
+    batch_size: int
+
+    def __len__(self) -> int:
+        """The number of rows, which is what skorch's callbacks expect of a data set."""
+        return int(self.table.counts.max())
+
+    def __iter__(self) -> Iterator[tuple[Batch, Tensor]]:
+        return self.table.batches(self.table.in_order(), self.batch_size)
+
+
 class _Epoch(NamedTuple):
     order: np.ndarray
     kept: np.ndarray
 
 
-class ShuffledBatches:
+class ShuffledBatches(OrderedBatches):
     """Training batches. Each epoch, a member draws its order of rows and then its dropout."""
 
     def __init__(
@@ -99,7 +117,8 @@ class ShuffledBatches:
         batch_size: int,
         head_size: int,
     ) -> None:
-        self.table, self.rngs, self.batch_size, self.head_size = table, rngs, batch_size, head_size
+        super().__init__(table, batch_size)
+        self.rngs, self.head_size = rngs, head_size
         self.rates = [member.dropout for member in members]
         gain = torch.tensor([1 / (1 - rate) for rate in self.rates], dtype=table.dtype)
         self.gain = gain.to(table.device)[:, None, None]
@@ -120,14 +139,3 @@ class ShuffledBatches:
         (order, kept), self._next = self.draw_ahead(), None
         dropout = torch.from_numpy(kept).to(self.table.device) * self.gain
         return self.table.batches(order, self.batch_size, dropout)
-
-
-@dataclass
-class OrderedBatches:
-    """Every row once, in order and without dropout."""
-
-    table: Table
-    batch_size: int
-
-    def __iter__(self) -> Iterator[tuple[Batch, Tensor]]:
-        return self.table.batches(self.table.in_order(), self.batch_size)

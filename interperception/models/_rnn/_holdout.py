@@ -13,7 +13,9 @@ def hold_out(
     rows: Rows, groups: Any, fraction: float, by: str, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions of the rows to train on and of those to stop by."""
-    if groups is not None:
+    if isinstance(groups, pd.DataFrame):
+        ids = groups
+    elif groups is not None:
         ids, by = pd.DataFrame({"group": np.asarray(groups)}), "group"
     elif rows.ids:
         ids = pd.DataFrame(rows.ids)

@@ -48,7 +48,7 @@ def pack(
         cue = (block + tl.arange(0, 64))[None, :]
         value = tl.load(source + cue, used[:, None] & (cue < n_cues), 0.0)
         value -= tl.load(means + member * n_cues + cue, cue < n_cues, 0.0)
-        value *= tl.load(gains + member * n_cues + cue, cue < n_cues, 0.0)
+        value = value.to(tl.float32) * tl.load(gains + member * n_cues + cue, cue < n_cues, 0.0)
         value = tl.where(cue == n_cues, 1.0, value)
         value = tl.where(used[:, None] & (value == value), value, 0.0)
         # The forward kernel fills in the states, but only those of used slots.

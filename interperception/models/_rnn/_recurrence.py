@@ -41,8 +41,8 @@ class Steps(NamedTuple):
     def padded(self) -> Tensor:
         """Return standardised members x time x rows x cues, cut to the longest row."""
         values = torch.nn.functional.embedding(self.first[:, None] + self.order(), self.utterances)
-        values = values.sub_(self.mean[:, None, None]).mul_(self.gain[:, None, None])
-        return values.nan_to_num_()
+        values = values.sub_(self.mean[:, None, None]).to(self.gain.dtype)
+        return values.mul_(self.gain[:, None, None]).nan_to_num_()
 
 
 def fused_states(cell: str, weights: list[Tensor], steps: Steps, keep_all: bool) -> Tensor:

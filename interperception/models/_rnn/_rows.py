@@ -117,6 +117,8 @@ def _is_sequence(cell: Any) -> bool:
 
 
 def _values(row: int, cell: Any) -> np.ndarray:
+    if isinstance(cell, pd.DataFrame):
+        cell = cell.astype(np.float64)  # This turns pd.NA into NaN.
     values = np.asarray(cell.values if isinstance(cell, CueSequence) else cell)
     if values.ndim != 2:
         raise ValueError(

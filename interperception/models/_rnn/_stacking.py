@@ -1,8 +1,11 @@
 """Which networks run together, where, and on which engine."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from importlib.util import find_spec
+from shutil import which
 
 import numpy as np
 import torch
@@ -18,6 +21,7 @@ _MEMORY_SHARE = 0.7
 _CPU_BYTES = 2**31
 _FEWEST_TO_STACK = 12  # Below this, cuDNN per member beats a Python loop over time.
 _PREDICT_BATCH = 64
+_SHARED_BYTES = 192_512  # what the kernels need at 128 units
 
 
 def resolve_device(device: str, *, required: bool) -> str:
@@ -36,24 +40,32 @@ def resolve_device(device: str, *, required: bool) -> str:
 
 def resolve_engine(engine: str, architecture: Architecture, device: str, dtype: str) -> str:
     """Return the engine to use; ``"auto"`` is left where the size of the stack decides."""
-    fits_kernel = (
-        device != "cpu"
-        and dtype == "float32"
-        and (architecture.cell, architecture.pooling) == ("lstm", "last")
-        and architecture.hidden_size <= 128
-        and torch.version.cuda is not None
-        and torch.cuda.get_device_capability(device) >= (8, 0)
-        and find_spec("triton") is not None
-    )
+    fits_kernel = (architecture.cell, architecture.pooling, dtype) == (
+        "lstm",
+        "last",
+        "float32",
+    ) and architecture.hidden_size <= _most_kernel_units(device)
     if engine == "triton" and not fits_kernel:
         raise ValueError(
-            "engine='triton' needs Triton, an NVIDIA GPU of compute capability 8 or more, "
-            "cell='lstm', pooling='last', hidden_size up to 128 and dtype='float32'. "
-            "Use engine='auto'."
+            "engine='triton' needs Triton with a C compiler, an NVIDIA GPU of compute capability 8 "
+            "or more, cell='lstm', pooling='last', dtype='float32' and a hidden_size up to 128 "
+            "(64 on GPUs with little shared memory). Use engine='auto'."
         )
     if engine != "auto":
         return engine
     return "fused" if device == "cpu" else "triton" if fits_kernel else "auto"
+
+
+@cache
+def _most_kernel_units(device: str) -> int:
+    """Return the largest hidden size whose recurrent weights the kernels can keep on the chip."""
+    if device == "cpu" or not torch.version.cuda or not find_spec("triton"):
+        return 0
+    gpu = torch.cuda.get_device_properties(device)
+    # Triton builds its launchers with the system's C compiler.
+    if gpu.major < 8 or not (os.environ.get("CC") or which("gcc") or which("clang")):
+        return 0
+    return 128 if gpu.shared_memory_per_block_optin >= _SHARED_BYTES else 64
 
 
 def train(members: Sequence[Member], n_jobs: int | None) -> list[Trained]:

@@ -1,12 +1,14 @@
 """One stack, trained by skorch."""
 
 import copy
+import dis
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import torch
+from sklearn.utils import Tags
 from skorch import NeuralNet
 from skorch.history import History
 from torch import Tensor
@@ -104,6 +106,15 @@ class _Stop(Exception):
     """A callback has ended the training."""
 
 
+def _was_raised_by_code(interrupt: KeyboardInterrupt) -> bool:
+    """Tell a ``raise`` statement from Ctrl-C, which arrives at any other instruction."""
+    trace = interrupt.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    code = trace.tb_frame.f_code.co_code[trace.tb_lasti] if trace else None
+    return code == dis.opmap["RAISE_VARARGS"]
+
+
 class _StackNet(NeuralNet):
     """skorch's loop over ready-made batches. Outputs are rows x (members x outputs)."""
 
@@ -122,8 +133,10 @@ class _StackNet(NeuralNet):
     def notify(self, method_name: str, **kwargs: Any) -> None:
         try:
             super().notify(method_name, **kwargs)
-        except KeyboardInterrupt:  # This is how skorch's callbacks ask to stop.
-            raise _Stop from None
+        except KeyboardInterrupt as interrupt:
+            if _was_raised_by_code(interrupt):  # This is how skorch's callbacks ask to stop.
+                raise _Stop from None
+            raise
 
     def get_split_datasets(self, X: Any, y: Any = None, **fit_params: Any) -> tuple[Any, Any]:
         return self.iterator_train, self.iterator_valid
@@ -156,6 +169,15 @@ class _StackNet(NeuralNet):
         """Serve skorch's scoring callbacks, which replay the epoch's outputs."""
         outputs = self.predict_proba(X)
         return outputs if outputs.shape[1] == 1 else outputs.argmax(axis=1)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.arange(self.module.architecture.n_outputs)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "classifier" if len(self.classes_) > 1 else "regressor"
+        return tags
 
     def _get_predict_nonlinearity(self) -> Callable[[Tensor], Tensor]:
         return lambda outputs: outputs if outputs.shape[1] == 1 else outputs.softmax(dim=1)
