@@ -1,0 +1,138 @@
+"""Intraclass correlations."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import fdtrc, fdtri
+
+from ._crossed import fit_crossed
+from ._raters import Rated, check_confidence, mean_by, read_rated
+
+# Below this share of filled cells, the mean of all raters is a rating that few items have.
+_NEARLY_COMPLETE = 0.8
+
+
+def icc(
+    ratings: Any,
+    value: str | None = None,
+    *,
+    rater: str | None = None,
+    item: str | Sequence[str] | None = None,
+    k: float | None = None,
+    confidence: float = 0.95,
+) -> pd.DataFrame:
+    """Measure how well raters agree, by the six forms of Shrout and Fleiss (1979).
+
+    A complete table is analysed by its mean squares, and one with missing cells by REML.
+
+    Parameters
+    ----------
+    ratings : DataFrame or array-like
+        A row per item and a column per rater, with NaN for a missing rating; or, with ``value``,
+        a row per rating.
+    value : str, optional
+        The column of a long table that holds the rating.
+    rater : str, optional
+        The column that says who rated: by default ``rater``, or else ``perceiver``.
+    item : str or list of str, optional
+        The columns that say what was rated: by default the others among ``perceiver``,
+        ``target``, ``conversation``, ``start`` and ``end``.
+    k : float, optional
+        With missing cells, the number of raters per item that the forms and intervals assume.
+        By default all raters, as in R's psych, if at least 80% of the cells are filled; else the
+        harmonic mean of the items' numbers of ratings.
+    confidence : float, default=0.95
+        The level of the intervals.
+
+    Returns
+    -------
+    DataFrame
+        ``icc``, ``lower``, ``upper``, ``F``, ``df1``, ``df2``, ``p`` and ``k``. The rows are
+        ``ICC1`` (each item has its own raters), ``ICC2`` (absolute agreement) and ``ICC3``
+        (consistency) for one rater, and ``ICC1k``, ``ICC2k`` and ``ICC3k`` for the mean of k.
+
+    Examples
+    --------
+    A rater who is always two points kinder is consistent, but does not agree.
+
+    >>> icc([[1, 3], [2, 4], [3, 5]])["icc"].round(2)[["ICC2", "ICC3"]].to_dict()
+    {'ICC2': 0.33, 'ICC3': 1.0}
+    """
+    tail = check_confidence(confidence)
+    rated = read_rated(ratings, value, rater, item)
+    n, n_raters = rated.item.max() + 1, rated.rater.max() + 1
+    _check_design(rated, n, n_raters)
+    if len(rated.value) == n * n_raters:
+        if k not in (None, n_raters):
+            raise ValueError(f"Every item has {n_raters} ratings, so k={k} cannot be. Omit k.")
+        return _forms(*_mean_squares(rated, n, n_raters), n, n_raters, tail)
+    if k is None:
+        nearly = len(rated.value) >= _NEARLY_COMPLETE * n * n_raters
+        k = n_raters if nearly else 1 / np.mean(1 / np.bincount(rated.item))
+    if not 1 < k <= n_raters:
+        raise ValueError(f"k={k} must be above 1 and at most the {n_raters} raters.")
+    items, raters, error, _ = fit_crossed(rated)
+    return _forms(k * items + error, n * raters + error, error, raters + error, n, k, tail)
+
+
+def _check_design(rated: Rated, n: int, n_raters: int) -> None:
+    if n < 2 or len(rated.value) == n:
+        raise ValueError("An ICC needs at least 2 items, and items with at least 2 ratings.")
+    if len(rated.value) == n_raters:
+        raise ValueError(
+            "Every rater gave one rating, so raters and error cannot be told apart. Number the "
+            "raters within each item (1, 2, ...) and read ICC1 and ICC1k."
+        )
+    if not np.ptp(rated.value):
+        raise ValueError("All ratings are equal, so there is no variance to agree on.")
+
+
+def _mean_squares(rated: Rated, n: int, k: int) -> tuple[float, float, float, float]:
+    """Return those of items, raters, error, and all that lies within items."""
+    y = rated.value - rated.value.mean()
+    items, raters = mean_by(rated.item, y), mean_by(rated.rater, y)
+    within = y - items[rated.item]
+    error = within - raters[rated.rater]
+    return (
+        k * items @ items / (n - 1),
+        n * raters @ raters / (k - 1),
+        error @ error / ((n - 1) * (k - 1)),
+        within @ within / (n * (k - 1)),
+    )
+
+
+def _forms(
+    items: float, raters: float, error: float, within: float, n: int, k: float, tail: float
+) -> pd.DataFrame:
+    df1, df_within, df_error = n - 1, n * (k - 1), (n - 1) * (k - 1)
+    # Perfect agreement then gives 1 and a huge F, not 0 / 0.
+    error, within = np.maximum([error, within], 1e-15 * (items + within))
+
+    def limits(df2: float) -> np.ndarray:
+        """Return the items' mean square, then its lower and upper limit."""
+        return items * np.array([1, 1 / fdtri(df1, df2, 1 - tail), fdtri(df2, df1, 1 - tail)])
+
+    def ratio(between: np.ndarray, noise: float, bias: float = 0.0) -> np.ndarray:
+        return (between - noise) / (between + (k - 1) * noise + bias)
+
+    bias = k * (raters - error) / n
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # Satterthwaite's degrees of freedom for the mix of rater and error mean squares.
+        rho = ratio(np.asarray(items), error, bias)
+        a, b = k * rho * raters, (n * (1 + (k - 1) * rho) - k * rho) * error
+        df_mixed = (a + b) ** 2 / (a**2 / (k - 1) + b**2 / df_error)
+        single = np.array(
+            [
+                ratio(limits(df_within), within),
+                ratio(limits(df_mixed), error, bias),
+                ratio(limits(df_error), error),
+            ]
+        )
+        # Below -1 / (k - 1), the Spearman-Brown formula would wrap around to above 1.
+        averaged = k * single / np.maximum(1 + (k - 1) * single, 0)
+    forms = pd.Index(["ICC1", "ICC2", "ICC3", "ICC1k", "ICC2k", "ICC3k"], name="form")
+    table = pd.DataFrame(np.vstack([single, averaged]), forms, ["icc", "lower", "upper"])
+    f, df2 = items / np.array([within, error, error] * 2), [df_within, df_error, df_error] * 2
+    return table.assign(F=f, df1=df1, df2=df2, p=fdtrc(df1, df2, f), k=k)

@@ -1,0 +1,101 @@
+"""Read several raters' ratings of the same items, from a wide or a long table."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._data._ids import ID_COLUMNS
+from ._correlation import as_ratings
+
+_ITEM_COLUMNS = ("perceiver", "target", "conversation", "start", "end")
+_NOT_RATINGS = {*ID_COLUMNS, "person", "speaker", "rater", "id"}
+
+
+class Rated(NamedTuple):
+    """The ratings that are present. Items and raters who have one are numbered from 0."""
+
+    item: np.ndarray
+    rater: np.ndarray
+    value: np.ndarray
+    items: pd.Index
+    present: np.ndarray  # The position in ``items`` of each numbered item.
+
+
+def read_wide(table: Any, name: str) -> pd.DataFrame:
+    """Return a table of numbers in which NaN is a missing one."""
+    if np.ndim(table) != 2:
+        raise ValueError(f"{name} must be a table, but it has {np.ndim(table)} dimensions.")
+    frame = pd.DataFrame(table)
+    if ids := [column for column in frame.columns if column in _NOT_RATINGS]:
+        raise ValueError(
+            f"{name} has the id columns {ids}, which would count as ratings. Move them to the "
+            f"index with set_index({ids}), or select the columns that hold ratings."
+        )
+    columns = [_numbers(column) for _, column in frame.items()]
+    values = np.reshape(columns, frame.shape[::-1]).T
+    return pd.DataFrame(values, index=frame.index, columns=frame.columns)
+
+
+def read_rated(
+    ratings: Any, value: str | None, rater: str | None, item: str | Sequence[str] | None
+) -> Rated:
+    """Read a wide table (items x raters), or with ``value`` a long one."""
+    if value is None:
+        if rater is not None or item is not None:
+            raise ValueError("rater and item describe a long table. Name its rating with value=.")
+        wide = read_wide(ratings, "Without value=, ratings")
+        rows, raters = np.indices(wide.shape).reshape(2, -1)
+        values, items = wide.to_numpy().ravel(), wide.index
+    else:
+        rows, raters, values, items = _read_long(ratings, value, rater, item)
+    seen = ~np.isnan(values)
+    if not seen.any():
+        raise ValueError("ratings holds no rating: it is empty, or every one is missing.")
+    present, rows = np.unique(rows[seen], return_inverse=True)
+    raters = np.unique(raters[seen], return_inverse=True)[1]
+    return Rated(rows, raters, values[seen], items, present)
+
+
+def mean_by(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return the mean of the values with each label."""
+    return np.bincount(labels, values) / np.bincount(labels)
+
+
+def check_confidence(confidence: float) -> float:
+    """Return the probability in each tail."""
+    if not 0 < confidence < 1:
+        raise ValueError(f"confidence={confidence!r} must lie between 0 and 1, such as 0.95.")
+    return (1 - confidence) / 2
+
+
+def _read_long(
+    ratings: Any, value: str, rater: str | None, item: str | Sequence[str] | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, pd.Index]:
+    if not isinstance(ratings, pd.DataFrame):
+        raise ValueError("With value=, ratings must be a DataFrame with a row per rating.")
+    rater = rater or ("rater" if "rater" in ratings else "perceiver")
+    if item is None:
+        item = [name for name in _ITEM_COLUMNS if name in ratings and name != rater] or ["target"]
+    keys = [item] if isinstance(item, str) else list(item)
+    if absent := [name for name in (value, rater, *keys) if name not in ratings]:
+        raise ValueError(
+            f"ratings has no column {absent[0]!r}. Set value=, rater= and item= to columns "
+            f"among {list(ratings)}."
+        )
+    raters = pd.factorize(ratings[rater])[0]
+    if (nameless := (raters < 0) | ratings[keys].isna().all(axis=1).to_numpy()).any():
+        raise ValueError(f"Row {nameless.argmax()} of ratings lacks its rater or item. Drop it.")
+    if (twice := ratings.duplicated([rater, *keys]).to_numpy()).any():
+        raise ValueError(
+            f"{ratings[[rater, *keys]].iloc[twice.argmax()].to_dict()} is rated more than once. "
+            "Add the column that tells those ratings apart to item=, or average them first."
+        )
+    groups = ratings.groupby(keys, sort=False, dropna=False, observed=True)
+    return groups.ngroup().to_numpy(), raters, _numbers(ratings[value]), groups.size().index
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    cells = column.astype(object).where(column.notna(), np.nan) if column.hasnans else column
+    return as_ratings(cells, f"The column {column.name!r}", allow_nan=True).astype(float)
