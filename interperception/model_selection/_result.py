@@ -98,8 +98,22 @@ class CVResult:
         Returns
         -------
         DataFrame
-            ``pearson``, ``ccc`` and ``n`` for ``rating``, ``perceiver``, ``target`` and
-            ``relationship``. They are NaN where an effect is constant or not identified.
+            The rows ``rating``, ``perceiver``, ``target`` and ``relationship``, and the columns:
+
+            - ``pearson``, ``ccc``, ``n``: the scores of Hayashi et al. (2024). An estimated person
+              effect contains that person's average relationship effect, so a model that knows
+              only relationships scores well on all three. NaN where an effect is constant.
+            - ``corrected``, ``lower``, ``upper``: the correlation without that contribution, and
+              its 95% interval. It is 0 if the model predicts no such effect.
+            - ``covariance``: the corrected covariance of the true and the predicted effect.
+            - ``variance_share``, ``reliability``: of the effect in the true ratings.
+
+            Whatever the design does not identify is NaN.
+
+        Warns
+        -----
+        UserWarning
+            If most perceivers or most targets have a single rating.
         """
         if self._classifies:
             raise ValueError("Effects are parts of a numeric rating. For classes, use summary().")

@@ -8,10 +8,14 @@ import pandas as pd
 
 from .._data._ids import id_columns
 from ..srm._agreement import effect_agreement
+from ..srm._corrected import corrected_agreement, warn_of_single_ratings
 from ._measures import class_scores, rating_scores
 from ._tables import KEYS
 
 _DESIGN = ["train_share", "people_on_both_sides"]
+# Each fold's ratings train the other folds' models. A chance likeness between two folds then
+# counts twice, which doubles the variance of a useless model's score.
+_SHARED_RATINGS = np.sqrt(2)
 
 
 class _Repeat(NamedTuple):
@@ -51,12 +55,20 @@ def summarize(
 
 def effect_scores(predictions: pd.DataFrame, folds: pd.DataFrame) -> pd.DataFrame:
     """Return the table of ``CVResult.srm``."""
-    tables = pd.concat(
-        effect_agreement(r.rows[id_columns(r.rows)], r.true, r.centered(r.predicted))
-        for r in _repeats(predictions, folds, classifies=False)
-    )
-    means = tables.groupby("effect", sort=False)[["pearson", "ccc", "n"]].mean()
-    return means.assign(n=means["n"].round().astype(int))
+    # Repeats that test the same rows, as those of PersonKFold do, share one design.
+    alike: dict[bytes, list[_Repeat]] = {}
+    for repeat in _repeats(predictions, folds, classifies=False):
+        alike.setdefault(repeat.rows["row"].to_numpy().tobytes(), []).append(repeat)
+    warn_of_single_ratings(predictions.drop_duplicates("row"))
+    plain, corrected = [], []
+    for repeats in alike.values():
+        ids, true = repeats[0].rows[id_columns(predictions)], repeats[0].true
+        predicted = np.hstack([repeat.centered(repeat.predicted) for repeat in repeats])
+        plain.append(effect_agreement(ids, true, predicted).drop(columns="column"))
+        corrected.append(corrected_agreement(ids, true, predicted, widen=_SHARED_RATINGS))
+    means = pd.concat(plain).groupby("effect", sort=False).mean()
+    means["n"] = means["n"].round().astype(int)
+    return means.join(pd.concat(corrected).groupby("effect").mean())
 
 
 def _block(
