@@ -3,3 +3,4 @@ from ._forest import ForestRegressor as ForestRegressor
 from ._lasso import LassoRegressor as LassoRegressor
 from ._lstm import LSTMClassifier as LSTMClassifier
 from ._lstm import LSTMRegressor as LSTMRegressor
+from ._srm import SRMRegressor as SRMRegressor
