@@ -7,7 +7,6 @@ at a time. A GPU runs their 30 seeds; a CPU runs one seed of a smaller network.
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-import pandas as pd
 import torch
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.pipeline import make_pipeline, make_union
@@ -16,10 +15,11 @@ from sklearn.utils import check_random_state
 from interperception import load_judgments
 from interperception.datasets import make_round_robin
 from interperception.features import ActionUnits, BigFive, EGeMAPS
-from interperception.model_selection import nested_cv
+from interperception.model_selection import compare_models
 from interperception.models import LSTMRegressor
 
 N_SEEDS, HIDDEN_SIZE = (30, 128) if torch.cuda.is_available() else (1, 16)
+ROLES = ("perceiver", "target")
 TRAITS = ["extraversion", "agreeableness", "conscientiousness", "neuroticism", "openness"]
 
 study = make_round_robin("output/study", random_state=0)
@@ -53,31 +53,42 @@ def lstm(cues, lr, role=None, traits=None):
     return make_pipeline(make_union(*cues, *items), LSTMRegressor(HIDDEN_SIZE, lr=lr))
 
 
-def effects(models):
-    options = {"cv": 8, "n_seeds": N_SEEDS, "n_jobs": -1, "random_state": 0, "progress": False}
-    scores = {name: nested_cv(model, X, y, **options).srm() for name, model in models.items()}
-    return pd.DataFrame({name: s[["pearson", "ccc"]].stack() for name, s in scores.items()}).T
-
-
 models = {
     (name, role or "none"): lstm(cues, lr, role)
     for name, (cues, lr) in modalities.items()
-    for role in (None, "perceiver", "target", "both")
+    for role in (None, *ROLES, "both")
 }
-models |= {("none", role): lstm([], 1e-3, role) for role in ("perceiver", "target", "both")}
-table = effects(models | {("random", "none"): RandomGuess()}).rename_axis(["cues", "traits"])
-print(f"Table 2 on simulated data, means over {N_SEEDS} seed(s)\n")
-print(table.to_string(float_format="{:.2f}".format, na_rep="-"))
+models |= {("none", role): lstm([], 1e-3, role) for role in (*ROLES, "both")}
+models["random", "none"] = RandomGuess()
+options = {"cv": 8, "n_seeds": N_SEEDS, "n_jobs": -1, "random_state": 0, "progress": False}
+comparison = compare_models(models, X, y, **options)
+print(f"Table 2 on simulated data: mean ± SD over {N_SEEDS} seed(s)\n")
+print(comparison.table(effects=True).rename_axis(["cues", "traits"]).to_string())
 
-figure, axes = plt.subplots(1, 2, figsize=(9, 3.4), sharex=True, sharey=True, layout="constrained")
-for ax, role in zip(axes, ("perceiver", "target"), strict=True):
-    shown = ["rating", role]
-    alone = effects({trait: lstm(*modalities["face"], role, [trait]) for trait in TRAITS})
-    alone.xs("pearson", axis=1, level=1)[shown].plot.barh(ax=ax, legend=False)
-    for colour, effect in zip(("C0", "C1"), shown, strict=True):
-        ax.axvline(table.loc[("face", role), (effect, "pearson")], color=colour, linestyle=":")
-    ax.set(title=f"Face and one of the {role}'s traits", xlabel="Pearson r (dotted: all five)")
-    ax.legend(ax.containers, ["rating", f"{role} effect"], loc="upper left")
-figure.suptitle("Simulated data")
+# The paper tests over seeds, which calls noise a gain. This tests over the groups left out.
+pairs = [((name, "both"), (name, "none")) for name in modalities]
+gains = comparison.differences(pairs=pairs).set_axis(list(modalities))
+print("\nWhat both people's traits add to r within a group (corrected t-test)\n")
+print(gains[["difference", "low", "high", "d_z", "p_holm"]].round(2))
+
+models = {(r, trait): lstm(*modalities["face"], r, [trait]) for r in ROLES for trait in TRAITS}
+alone, together = (
+    run.srm().xs(("pearson", "mean"), axis=1, level=[1, 2])
+    for run in (compare_models(models, X, y, **options), comparison)
+)
+figure, axes = plt.subplots(1, 2, figsize=(9, 3.8), sharex=True, sharey=True, layout="constrained")
+for ax, role in zip(axes, ROLES, strict=True):
+    bars = alone.loc[role]
+    for traits, label in (("none", "no trait"), (role, "all five")):
+        bars.loc[label] = together.loc["face", traits]
+    bars[["rating", role]].plot.barh(ax=ax, width=0.75, legend=False)
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.axhline(len(TRAITS) - 0.5, color="0.7", linewidth=0.8)
+    ax.set(title=f"Face and the {role}'s traits", xlabel="Held-out Pearson r")
+ax.invert_yaxis()
+figure.legend(
+    ax.containers, ["rating", "that person's effect"], loc="outside lower center", ncols=2
+)
+figure.suptitle(f"Simulated data, {N_SEEDS} seed(s)")
 figure.savefig(path := Path("output/hayashi_2024.png"), dpi=150)
 print(f"\nFigure 5 is in {path}")

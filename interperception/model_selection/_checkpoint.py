@@ -115,7 +115,7 @@ class Checkpoint:
                 f"The checkpoint in {self.folder} was begun with {stored['libraries']}, and you "
                 f"have {_versions()}. Fits made now may differ from those it would have had.",
                 UserWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
 
 

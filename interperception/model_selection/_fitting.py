@@ -17,12 +17,16 @@ from ._workers import lending
 
 
 class Job(NamedTuple):
-    """All that a worker needs."""
+    """All that a worker needs.
+
+    Each row of ``draws`` stands in for the ratings once; see ``Step`` for their numbering.
+    """
 
     data: Data
     candidates: list[dict[str, Any]]
     recipes: list[Step]
     scoring: Scoring
+    draws: np.ndarray | None = None
 
 
 class Variant(NamedTuple):
@@ -44,7 +48,7 @@ class Task(NamedTuple):
 
 
 class OuterFit(NamedTuple):
-    """The result of an outer fit. ``estimator`` is None if it came from a checkpoint."""
+    """The result of an outer fit. ``estimator`` is None if it came from a checkpoint or a draw."""
 
     candidate: int
     y_pred: np.ndarray
@@ -104,7 +108,7 @@ def run_pooled(job: Job, tasks: Sequence[Task]) -> list[Outcome]:
 
 
 def _prepare(job: Job, task: Task) -> Iterator[list[_Pending]]:
-    rows = Rows(job.data, task.train, task.test)
+    split, n_seeds = Rows(job.data, task.train, task.test), len(job.recipes[0].seeds)
     sequences = {v: job.recipes[v.candidate].sequence() for unit in task.units for v in unit}
     last_use = {
         key: i
@@ -112,9 +116,11 @@ def _prepare(job: Job, task: Task) -> Iterator[list[_Pending]]:
         for key in chain_keys(sequences[first][:-1], first.seed)
     }
     for i, unit in enumerate(task.units):
+        rows = split if job.draws is None else split.rated(job.draws[unit[0].seed // n_seeds])
         with _naming(job, task, unit[0]):
             fitted, cues = rows.transform(sequences[unit[0]][:-1], unit[0].seed)
-        rows.done = {key: result for key, result in rows.done.items() if last_use[key] > i}
+        for key in [key for key in split.done if last_use[key] <= i]:
+            del split.done[key]
         yield [_Pending(task, v, rows, fitted, cues, sequences[v][-1]) for v in unit]
 
 
@@ -168,6 +174,8 @@ def _assess(job: Job, fit: _Pending, final: Any, predicted: np.ndarray) -> float
     answer = Answer(rows.y_true, y_pred, job.data.classes is not None, arguments)
     if fit.task.inner is not None:
         return job.scoring.tune(answer)
+    if job.draws is not None:
+        return OuterFit(fit.variant.candidate, y_pred, {})
     return OuterFit(fit.variant.candidate, y_pred, job.scoring.report(answer), assemble())
 
 
@@ -195,7 +203,9 @@ def _naming(job: Job, task: Task, variant: Variant) -> Iterator[None]:
 
 
 def _note(job: Job, task: Task, variant: Variant) -> str:
-    return f"In {task.where}, seed {variant.seed}, candidate {job.candidates[variant.candidate]}."
+    seed = variant.seed % len(job.recipes[0].seeds)
+    ratings = "" if job.draws is None else ", in a permutation test"
+    return f"In {task.where}, seed {seed}, candidate {job.candidates[variant.candidate]}{ratings}."
 
 
 def _shares_work(estimator: Any) -> bool:

@@ -83,4 +83,4 @@ def _splitting_rows(estimator: Any, n_rows: int) -> Iterator[str]:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, UserWarning, stacklevel=4)
+    warnings.warn(message, UserWarning, stacklevel=5)

@@ -1,30 +1,16 @@
 """Nested cross-validation on people whom the model has never seen."""
 
-import warnings
 from collections.abc import Mapping, Sequence
-from functools import partial
-from numbers import Integral
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib import cpu_count, effective_n_jobs, parallel_config
-from sklearn.base import is_classifier
-from sklearn.utils import check_scalar
 
-from ..features._carry import carry_cues
-from ._checkpoint import Checkpoint
-from ._fitting import Job, OuterFit
-from ._inputs import check_data, without_ids
-from ._leakage import warn_of_leaks
-from ._recipe import Parser, Step, use_one_core
+from ._plan import Plan
 from ._result import CVResult
-from ._schedule import Key, Schedule, is_pooled
 from ._search import read_search
-from ._seeds import fresh_seed, given_seed
-from ._splits import Fold, check_splitter, make_folds
-from ._tables import folds_table, params_table, predictions_table, scores_table
+from ._seeds import given_seed
+from ._splits import check_splitter
 
 
 def nested_cv(
@@ -97,101 +83,6 @@ def nested_cv(
     >>> result.scores["ccc"].round(3).tolist()
     [1.0, 1.0, 1.0]
     """
-    check_scalar(n_seeds, "n_seeds", Integral, min_val=1)
     search, cv = read_search(estimator, param_grid, inner_cv, scoring), check_splitter("cv", cv)
-    data = check_data(X, y, groups, is_classifier(search.estimator))
-    store, seed = None, given_seed(random_state)
-    if checkpoint is not None:
-        settings = search.settings() | {"cv": cv, "n_seeds": int(n_seeds)}
-        store = Checkpoint(Path(checkpoint).expanduser().absolute(), data, settings, seed)
-        seed = store.seed
-    seed = fresh_seed() if seed is None else seed
-
-    candidates = search.candidates(seed)
-    models = [search.configured(candidate) for candidate in candidates]
-    data = data._replace(X=without_ids(data.X, models))
-    if store is not None and store.resumes:
-        folds, fits = store.folds(), store.fits()
-    else:
-        inner = search.inner_cv if len(candidates) > 1 else None
-        folds, fits = make_folds(data, cv, inner, seed), {}
-        if store is not None:
-            store.begin(folds)
-    warn_of_leaks(data, folds, cv, models)
-
-    data = data._replace(X=_extract(models, data.X, n_jobs))
-    recipes = _recipes(models, candidates, seed, n_seeds, n_jobs)
-    job = Job(data, candidates, recipes, search.scoring)
-    keys = [(outer, number) for outer in range(len(folds)) for number in range(n_seeds)]
-    wanted = {key: None if len(candidates) > 1 else 0 for key in keys if key not in fits}
-    fits |= Schedule(job, folds, wanted, n_jobs).run(progress, store.store if store else None)
-    return _result(job, folds, {key: fits[key] for key in keys}, seed, n_jobs, progress)
-
-
-def _extract(models: list[Any], X: Any, n_jobs: int | None) -> Any:
-    """Extract the cues in threads of this process, so that no recording leaves the machine."""
-    threads = min(effective_n_jobs(n_jobs), cpu_count())
-    with parallel_config(backend="threading"):
-        return carry_cues(models, X, None if n_jobs is None and threads == 1 else threads)
-
-
-def _recipes(
-    models: list[Any], candidates: list[dict[str, Any]], seed: int, n_seeds: int, n_jobs: int | None
-) -> list[Step]:
-    parser = Parser({name for candidate in candidates for name in candidate}, seed, n_seeds)
-    recipes = list(map(parser.parse, models, candidates))
-    if not is_pooled(recipes):
-        for model in models:
-            use_one_core(model, even_if_set=effective_n_jobs(n_jobs) > 1)
-    if n_seeds > 1 and not any(recipe.seeds[1] for recipe in recipes):
-        warnings.warn(
-            f"n_seeds={n_seeds} varies nothing, because no step has a random_state parameter. "
-            "Leave it at 1.",
-            UserWarning,
-            stacklevel=3,
-        )
-    return recipes
-
-
-def _result(
-    job: Job,
-    folds: list[Fold],
-    fits: dict[Key, OuterFit],
-    seed: int,
-    n_jobs: int | None,
-    progress: bool,
-) -> CVResult:
-    data, ordered = job.data, list(fits.values())
-    names = sorted({name for candidate in job.candidates for name in candidate})
-    estimators: Any = [fit.estimator for fit in ordered]
-    if any(estimator is None for estimator in estimators):
-        estimators = partial(_refit, job, folds, fits, n_jobs, progress)
-    return CVResult(
-        scores_table(data, folds, ordered),
-        predictions_table(data, folds, ordered),
-        params_table(names, [job.candidates[fit.candidate] for fit in ordered]),
-        folds_table(data, folds),
-        "regression" if data.classes is None else "classification",
-        seed,
-        data.X,
-        [(folds[outer].train, folds[outer].test) for outer, _ in fits],
-        estimators,
-    )
-
-
-def _refit(
-    job: Job, folds: list[Fold], fits: dict[Key, OuterFit], n_jobs: int | None, progress: bool
-) -> list[Any]:
-    """Return all estimators, fitting the chosen candidate of those that a checkpoint supplied."""
-    wanted = {key: fit.candidate for key, fit in fits.items() if fit.estimator is None}
-    again = Schedule(job, folds, wanted, n_jobs).run(progress)
-    gap = max(np.abs(fit.y_pred - fits[key].y_pred).max() for key, fit in again.items())
-    if gap > 1e-4 * job.data.encode(job.data.y).std():
-        warnings.warn(
-            f"Fitted again, the models predict up to {gap:.3g} differently from those in the "
-            "checkpoint: a library or the hardware has changed, or a step has randomness that no "
-            "random_state controls. Explanations will describe the new models.",
-            UserWarning,
-            stacklevel=3,
-        )
-    return [fit.estimator for fit in (fits | again).values()]
+    plan = Plan(search, X, y, groups, cv, n_seeds, given_seed(random_state), checkpoint)
+    return plan.run(n_jobs, progress)

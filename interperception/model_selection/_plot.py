@@ -1,6 +1,7 @@
-"""Held-out predictions against the truth."""
+"""The plots of results."""
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from sklearn.metrics import ConfusionMatrixDisplay
@@ -23,3 +24,45 @@ def plot_classes(predictions: pd.DataFrame, ax: Axes | None) -> Axes:
     return ConfusionMatrixDisplay.from_predictions(
         true, predicted, normalize="true", values_format=".2f", cmap="Blues", ax=ax
     ).ax_
+
+
+def plot_folds(scores: np.ndarray, labels: list[str], metric: str, ax: Axes | None) -> Axes:
+    """Draw a line of points per model (a row of ``scores``), one for each fold, and their mean."""
+    ax, lines = _with_lines(labels, ax), np.arange(len(labels))
+    # A fold keeps its height in every line, so that the eye can pair the scores.
+    heights = lines[:, None] + np.linspace(-0.2, 0.2, scores.shape[1])
+    ax.scatter(scores, heights, s=14, alpha=0.5, linewidths=0, label="fold")
+    ax.scatter(pd.DataFrame(scores).mean(axis=1), lines, c="black", marker="D", s=24, label="mean")
+    ax.set(xlabel=f"Held-out {metric}")
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
+    return ax
+
+
+def plot_intervals(table: pd.DataFrame, labels: list[str], metric: str, ax: Axes | None) -> Axes:
+    """Draw each difference with its interval, and its adjusted p-value in the margin."""
+    ax, lines = _with_lines(labels, ax), np.arange(len(labels))
+    ax.axvline(0, color="0.5", linewidth=1)
+    ax.errorbar(table["difference"], lines, xerr=table["high"] - table["difference"], fmt="o")
+    margin = ax.secondary_yaxis("right", ylabel="p (Holm)")
+    margin.set_ticks(lines, ["< 0.001" if p < 0.001 else f"{p:.3f}" for p in table["p_holm"]])
+    margin.tick_params(length=0)
+    ax.set(xlabel=f"Difference in {metric}")
+    return ax
+
+
+def plot_null(null: np.ndarray, statistic: float, p: float, label: str, ax: Axes | None) -> Axes:
+    """Draw a histogram of the permuted statistics, and a line at the observed one."""
+    ax = plt.subplots(layout="constrained")[1] if ax is None else ax
+    ax.hist(null[np.isfinite(null)], bins="sqrt", color="0.7", label="permuted")
+    ax.axvline(statistic, color="C3", label=f"observed, p = {p:.3g}")
+    ax.set(xlabel=label, ylabel="Permutations")
+    ax.legend()
+    return ax
+
+
+def _with_lines(labels: list[str], ax: Axes | None) -> Axes:
+    if ax is None:
+        ax = plt.subplots(figsize=(6.4, 1.3 + 0.35 * len(labels)), layout="constrained")[1]
+    ax.set_yticks(range(len(labels)), labels, parse_math=False)
+    ax.set_ylim(len(labels) - 0.5, -0.5)
+    return ax

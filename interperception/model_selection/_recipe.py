@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from ._blind import ignores_y
 from ._seeds import params_named, seed_settings
 from ._splits import is_grouped
 
@@ -17,7 +18,8 @@ class Step(NamedTuple):
     """An unfitted estimator that is fitted whole or, if it has ``parts``, part by part.
 
     ``settings`` identifies its place and its searched parameters. ``seeds`` holds the parameters
-    to set under each seed.
+    to set under each seed. Where the ratings are drawn anew, the numbers of the seeds run on:
+    seed ``s`` of draw ``d`` is ``d * len(seeds) + s``.
     """
 
     estimator: Any
@@ -26,13 +28,16 @@ class Step(NamedTuple):
     parts: tuple["Step", ...] = ()
     splits_by_group: bool = False
     takes_groups: bool = False
+    follows_draws: bool = False
 
     def key(self, seed: int) -> Hashable:
         """Return a value that two steps share only if, on equal input, they do equal work."""
-        return self.settings, seed if self.seeds[seed] else None
+        draw, seed = divmod(seed, len(self.seeds))
+        return self.settings, seed if self.seeds[seed] else None, draw * self.follows_draws
 
     def fresh(self, seed: int) -> Any:
         """Return an unfitted copy under a seed."""
+        seed %= len(self.seeds)
         if not _is_flat(self.estimator):
             return clone(self.estimator).set_params(**self.seeds[seed])
         # Cloning inspects signatures, which costs a fair part of what a fit in a GPU stack does.
@@ -66,6 +71,7 @@ class Parser(NamedTuple):
     searched: Collection[str]
     run_seed: int
     n_seeds: int
+    redraws: bool = False
 
     def parse(self, estimator: Any, candidate: Mapping[str, Any]) -> Step:
         """Take apart an estimator that has the candidate's settings."""
@@ -77,8 +83,9 @@ class Parser(NamedTuple):
     ) -> Step:
         inside = frozenset(item for item in tokens.items() if f"{item[0]}__".startswith(path))
         seeds = seed_settings(estimator, path, self.run_seed, self.n_seeds)
-        step = Step(estimator, (path, above, inside), seeds)
-        varies = any(seeds[1:]) or any(name.startswith(path) for name in self.searched)
+        follows = self.redraws and not ignores_y(estimator)
+        step = Step(estimator, (path, above, inside), seeds, follows_draws=follows)
+        varies = follows or any(seeds[1:]) or any(name.startswith(path) for name in self.searched)
         # Subclasses may fit differently, so they stay whole.
         if type(estimator) not in (Pipeline, FeatureUnion) or not (final or varies):
             return _with_group_needs(step)

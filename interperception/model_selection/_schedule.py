@@ -74,11 +74,14 @@ class Schedule:
         self.ready = deque(task for item in refits.items() for task in self._outer_tasks(*item))
 
     def run(
-        self, progress: bool, store: Callable[[Key, OuterFit], None] | None = None
+        self,
+        progress: bool,
+        store: Callable[[Key, OuterFit], None] | None = None,
+        label: str = "nested_cv",
     ) -> dict[Key, OuterFit]:
         """Run all tasks and return the outer fits, handing each to ``store`` when it ends."""
         parcel, fits = Parcel(self.job), {}
-        bar = tqdm(total=self.n_fits, desc="nested_cv", unit="fit", disable=not progress)
+        bar = tqdm(total=self.n_fits, desc=label, unit="fit", disable=not progress)
         with bar, nullcontext() if self.pooled else one_thread():
             # A second pass takes the refits that were not ready when the first ran out of tasks.
             while self.inner or self.ready:

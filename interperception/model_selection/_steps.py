@@ -33,11 +33,21 @@ class Rows:
     """One split of the data. ``done`` holds fitted steps and their outputs, by ``chain_keys``."""
 
     def __init__(self, data: Data, train: np.ndarray, test: np.ndarray) -> None:
-        self.data, self.train, self.test = data, train, test
+        self.train, self.test = train, test
         self.X = Sides(_safe_indexing(data.X, train), _safe_indexing(data.X, test))
-        self.y_train, self.y_test = _safe_indexing(data.y, train), _safe_indexing(data.y, test)
-        self.y_true = data.encode(self.y_test)
         self.done: dict[Hashable, tuple[Any, Sides]] = {}
+        self._read(data)
+
+    def rated(self, y: np.ndarray) -> Self:
+        """Return these rows with other ratings. The two share ``done``."""
+        other = copy(self)
+        other._read(self.data._replace(y=y))
+        return other
+
+    def _read(self, data: Data) -> None:
+        y = data.y.iloc if isinstance(data.y, pd.Series) else data.y
+        self.data, self.y_train, self.y_test = data, y[self.train], y[self.test]
+        self.y_true = data.encode(self.y_test)
 
     @cached_property
     def test_with_ids(self) -> Any:
