@@ -30,6 +30,6 @@ def families(estimators: Sequence[Any], varying: str) -> list[list[Any]]:
     return list(groups.values())
 
 
-def _key(value: Any) -> Hashable:
+def _key(value: Any) -> tuple[type, Any]:
     # The type matters: max_features=1 is one cue, and 1.0 is all.
     return type(value), value if isinstance(value, str | Number) else id(value)

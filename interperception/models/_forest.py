@@ -30,9 +30,9 @@ class ForestRegressor(CueTableMixin, ForestInternals):
     """Scikit-learn's random forest, grown by a faster exact method.
 
     The parameters and attributes are those of :class:`~sklearn.ensemble.RandomForestRegressor`, of
-    which this is a subclass, and only the default of ``max_features`` differs. A seed gives the same
-    bootstrap samples as there, but other draws of cues. Sparse input may hold missing values, and
-    id columns are dropped. The result does not depend on ``n_jobs``.
+    which this is a subclass, and only the default of ``max_features`` differs. A seed gives the
+    same bootstrap samples as there, but other draws of cues. Sparse input may hold missing values,
+    and id columns are dropped. The result does not depend on ``n_jobs``.
 
     Parameters
     ----------
@@ -43,7 +43,7 @@ class ForestRegressor(CueTableMixin, ForestInternals):
         with all of them the trees are alike, and with ``"sqrt"`` a few voice or trait cues are
         seldom drawn from among thousands of words.
     criterion, max_leaf_nodes, monotonic_cst
-        Changing one of these, or fitting several ratings at once, uses scikit-learn's slower builder.
+        Changing one of these, or fitting several ratings at once, uses scikit-learn's builder.
 
     Examples
     --------

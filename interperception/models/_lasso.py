@@ -103,7 +103,7 @@ class LassoRegressor(CueTableMixin, RegressorMixin, BaseEstimator):
                 _fit_path(family, X, y, None)
 
     def _check_params(self) -> None:
-        if self.alpha != "auto" and not (isinstance(self.alpha, Real) and self.alpha > 0):
+        if self.alpha != "auto" and not (isinstance(self.alpha, Real) and float(self.alpha) > 0):
             raise ValueError(
                 f"alpha={self.alpha!r} is neither a positive number nor 'auto'. "
                 "For no penalty, use LinearRegression."
@@ -139,7 +139,7 @@ def _fit_path(models: list[LassoRegressor], X: Any, y: Any, sample_weight: Any) 
         model.coef_ = cues.in_own_units(solution.weights)
         model.intercept_ = float(mean - cues.mean @ model.coef_)
         model.impute_values_ = cues.mean
-        model.dual_gap_, model.n_iter_ = float(solution.gap), max(1, solution.n_rounds)
+        model.dual_gap_, model.n_iter_ = float(solution.gap), solution.n_rounds
         if not solution.gap <= model.tol * variance:
             warnings.warn(
                 f"The Lasso with alpha={model.alpha_:.3g} stopped at a duality gap of "

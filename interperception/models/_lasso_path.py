@@ -52,12 +52,15 @@ def _solve(
     tol: float,
     max_iter: int,
 ) -> Solution:
+    if np.abs(products).max(initial=0) <= alpha:
+        return Solution(np.zeros_like(start), 0.0, 1)
     weights = start.copy()
     for n_rounds in range(max_iter + 1):
         residual = y - cues.combine(weights)
         pull = np.abs(cues.correlate(residual))
         gap = _duality_gap(y, residual, weights, pull, alpha)
-        if gap <= tol * (y @ y) or n_rounds == max_iter:
+        # The gap is quadratic in the weights' error, so a start that passes can still be improved.
+        if (n_rounds and gap <= tol * (y @ y)) or n_rounds == max_iter:
             break
         working = _working_set(weights, pull, alpha)
         weights[working] = _solve_subset(
@@ -77,7 +80,7 @@ def _duality_gap(
 def _working_set(weights: np.ndarray, pull: np.ndarray, alpha: float) -> np.ndarray:
     """Return the columns in use and those that the residual pulls on most."""
     in_use = weights != 0
-    n_in_use = np.count_nonzero(in_use)
+    n_in_use = int(in_use.sum())
     size = min(n_in_use + max(100, n_in_use // 2), len(weights))
     return np.sort(np.argpartition(np.where(in_use, -np.inf, -pull), size - 1)[:size])
 

@@ -20,6 +20,7 @@ from numba import njit, uint64
 
 BITS = 21
 _FIELD = (1 << BITS) - 1
+_ONE = np.uint64(1)  # Hot loops count unsigned, or numba tests each index for being negative.
 PLAIN, GAPPY, SIGNED = range(3)  # No gaps; gaps; negative values below implied zeros.
 
 # Scikit-learn's tolerances: a smaller variance is pure, and closer values are equal.
@@ -34,6 +35,8 @@ _PLACE = np.dtype([("first", "i8"), ("depth", "i8"), ("mean", "f8")])
 _BLOCK = np.dtype([("start", "i8"), ("stop", "i8"), ("n_rows", "i8"), ("first_waiting", "i8")])
 
 _compiled = njit(nogil=True, cache=True, error_model="numpy")
+# A call passes each array field by field and counts references to it, which outweighs a short scan.
+_inlined = njit(nogil=True, cache=True, error_model="numpy", forceinline=True)
 
 
 class Columns(NamedTuple):
@@ -248,13 +251,18 @@ def _search(
             scratch.random,
         )  # fmt: skip
         n_drawn = stop
-        for i in range(n_kept):
-            if varies and not _may_beat(bar, batch[i], entries, table, columns, node, limits):
-                continue
+        i = 0
+        while i < n_kept:
+            if varies:
+                i = _next_promising(
+                    bar, batch, i, n_kept, entries, table, columns.kinds, node, limits
+                )
+                if i == n_kept:
+                    break
             cut, differs = _best_cut(
                 bar, batch[i], entries, table, columns, node, limits, scratch.picked
             )
-            varies |= differs
+            i, varies = i + 1, varies or differs
             if cut.segment:
                 best, bar = cut, cut.gain + tie
     return best
@@ -272,65 +280,74 @@ def _draw(
     bar: float,
     batch: np.ndarray,
     random: np.ndarray,
-) -> int:
+) -> Any:
     """Go on shuffling the segments, and keep in ``batch`` those that need a scan.
 
     Most words have a single entry, whose gain is known. Dropping them here takes no branch, and
     fetches the start of the other segments ahead of their scans.
     """
-    n_kept, state = uint64(0), random[0]
-    for i in range(uint64(start), uint64(stop)):
+    i, n_kept, state = uint64(start), uint64(0), random[0]
+    while i < uint64(stop):
         state = _advance(state)
         j = i + ((state >> uint64(32)) * (uint64(n_segments) - i) >> uint64(32))
         segment = segments[j]
         segments[j], segments[i], batch[n_kept] = segments[i], segment, segment
         first, end = _bounds(segment)
         alone = table[entries[first] & _FIELD].gain_alone
-        n_kept += uint64((end - first >= uint64(shortest)) | (alone > max(bar, 0.0)) | (bar < 0))
+        n_kept += uint64((end - first >= uint64(shortest)) | (alone > bar))
+        i += _ONE
     random[0] = state
     return np.int64(n_kept)
 
 
 @_compiled
-def _may_beat(
+def _next_promising(
     bar: float,
-    segment: int,
+    batch: np.ndarray,
+    i: int,
+    n_kept: int,
     entries: np.ndarray,
     table: np.ndarray,
-    columns: Columns,
+    kinds: np.ndarray,
     node: Any,
     limits: Limits,
-) -> bool:
-    """Tell quickly whether a cue could gain more than ``bar``. It errs only towards yes."""
-    start, stop = _bounds(segment)
-    column = uint64(entries[start]) >> uint64(2 * BITS)
-    kind = columns.kinds[column]
-    if kind == SIGNED or _prefix_beats(bar, start, stop, entries, table, node, limits.min_leaf):
-        return True
-    if kind == PLAIN:
-        return False
-    known = start  # The scan above sent missing values right; this one sends them left.
-    while known < stop and entries[known] >> BITS & _FIELD == 0:
-        known += uint64(1)
-    return known > start and _prefix_beats(bar, known, stop, entries, table, node, limits.min_leaf)
+) -> int:
+    """Skip the segments from ``i`` on that cannot gain more than ``bar``."""
+    # The excess keeps rounding from making the end of every full column look like a gain.
+    whole = node.weighted_n_node_samples * (1 + 1e-14)
+    test = (bar / whole, whole, limits.min_leaf, node.n_node_samples - limits.min_leaf)
+    while i < n_kept:
+        start, stop = _bounds(batch[uint64(i)])
+        kind = kinds[entries[start] >> 2 * BITS & _FIELD]
+        if kind == SIGNED or _prefix_beats(test, start, stop, entries, table):
+            break
+        if kind == GAPPY:  # The scan above sent missing values right; this one sends them left.
+            known = start
+            while known < stop and entries[known] >> BITS & _FIELD == 0:
+                known += _ONE
+            if known > start and _prefix_beats(test, known, stop, entries, table):
+                break
+        i += 1
+    return i
 
 
-@_compiled
+@_inlined
 def _prefix_beats(
-    bar: float, start: int, stop: int, entries: np.ndarray, table: np.ndarray, node: Any, least: int
+    test: tuple[float, float, int, int], i: Any, stop: Any, entries: np.ndarray, table: np.ndarray
 ) -> bool:
     """The inner loop: no division, and one branch that is seldom taken."""
-    # The excess keeps rounding from taking the branch at the end of every full column.
-    whole = node.weighted_n_node_samples * (1 + 1e-14)
-    scale, most = bar / whole, node.n_node_samples - least
+    scale, whole, least, most = test
     weight, total, count = 0.0, 0.0, 0
-    for i in range(start, stop):
+    while i < stop:
         cell = table[entries[i] & _FIELD]
+        i += _ONE
         weight, total, count = weight + cell.weight, total + cell.sum, count + cell.count
-        if total * total > scale * weight * (whole - weight) and least <= count <= most:
-            following = i + uint64(1)
-            if following == stop or entries[i] >> BITS != entries[following] >> BITS:
-                return True
+        if (
+            total * total > scale * weight * (whole - weight)
+            and least <= count <= most
+            and (i == stop or entries[i - _ONE] >> BITS != entries[i] >> BITS)
+        ):
+            return True
     return False
 
 
@@ -378,7 +395,7 @@ def _best_cut(
                 if gain > best.gain:
                     # Without gaps in training, those met later follow the majority.
                     left = gaps_left == 1 if n_gaps else 2 * count < node.n_node_samples
-                    best = _Cut(gain, segment, above / 2.0 + value / 2.0, left)
+                    best = _Cut(gain, segment, np.float64(above) / 2 + np.float64(value) / 2, left)
         if at_zeros:
             weight, total, count = weight + zero_weight, total + zero_total, count + n_zeros
             n_zeros = 0
@@ -423,7 +440,6 @@ def _apply(columns: Columns, scratch: Scratch, cut: _Cut, node: Any, rows: np.nd
 
 @_compiled
 def _bounds(segment: int) -> tuple[Any, Any]:
-    # Unsigned, so that numba does not test each index for being negative.
     start = uint64(segment) >> uint64(32)
     return start, start + uint64(segment & 0xFFFFFFFF)
 
@@ -441,8 +457,8 @@ def _value(columns: Columns, entry: int) -> Any:
 def _smallest_worth_searching(n_rows: int, share_drawn: float) -> float:
     """Return the size below which a node waits for a smaller block.
 
-    A search reads ``share_drawn`` of a block and a division reads it all. The constants minimise
-    the count of both on text and on dense tables.
+    A search reads ``share_drawn`` of a block and a division reads it all. The constants balance the
+    two, in instructions, on text.
     """
     return 0.0 if n_rows * share_drawn <= 8 else 0.65 * share_drawn**0.7 * n_rows
 
@@ -453,7 +469,7 @@ def _set_block(block: Any, start: int, stop: int, n_rows: int, first_waiting: in
 
 
 @_compiled
-def _take_rows(source: np.ndarray, rows: np.ndarray, side: np.ndarray, entries: np.ndarray) -> int:
+def _take_rows(source: np.ndarray, rows: np.ndarray, side: np.ndarray, entries: np.ndarray) -> Any:
     """Copy the entries of the rows in the bag, and return their number."""
     for row in rows:
         side[row] = 1
@@ -466,14 +482,15 @@ def _take_rows(source: np.ndarray, rows: np.ndarray, side: np.ndarray, entries: 
 
 
 @_compiled
-def _find_segments(entries: np.ndarray, block: Any, n_full: int, segments: np.ndarray) -> int:
+def _find_segments(entries: np.ndarray, block: Any, n_full: int, segments: np.ndarray) -> Any:
     """List a block's segments, and return their number."""
     for column in range(n_full):
         segments[column] = block.start + column * block.n_rows
     n, previous = uint64(n_full), -1
-    for i in range(uint64(block.start + n_full * block.n_rows), uint64(block.stop)):
+    i, stop = uint64(block.start + n_full * block.n_rows), uint64(block.stop)
+    while i < stop:
         segments[n], column = i, entries[i] >> 2 * BITS
-        n, previous = n + uint64(column != previous), column
+        i, n, previous = i + _ONE, n + uint64(column != previous), column
     segments[n] = block.stop
     for k in range(np.int64(n)):
         segments[k] = segments[k] << 32 | segments[k + 1] - segments[k]
@@ -546,14 +563,14 @@ def _mark(
 
 
 @_compiled
-def _partition(entries: np.ndarray, start: int, stop: int, side: np.ndarray) -> tuple[int, int]:
+def _partition(entries: np.ndarray, start: int, stop: int, side: np.ndarray) -> tuple[Any, Any]:
     """Close up the entries of side 1, move side 2 past ``stop``, and return where both end."""
-    stay, move = uint64(start), uint64(stop)
-    for i in range(uint64(start), uint64(stop)):
+    i, stay, move = uint64(start), uint64(start), uint64(stop)
+    while i < uint64(stop):
         entry = entries[i]
         label = uint64(side[entry & _FIELD])
         entries[stay] = entries[move] = entry  # Both are written, so that no branch is needed.
-        stay, move = stay + (label & uint64(1)), move + (label >> uint64(1))
+        i, stay, move = i + _ONE, stay + (label & _ONE), move + (label >> _ONE)
     return np.int64(stay), np.int64(move)
 
 
