@@ -13,9 +13,10 @@ class BlockMatrix:
 
     def __init__(self, block: np.ndarray) -> None:
         self._size = np.bincount(block)[block]
-        if self._size.max() > _MAX_EQUATIONS:
+        self.largest = self._size.max()
+        if self.largest > _MAX_EQUATIONS:
             raise ValueError(
-                f"About {self._size.max() // 2:,} people form one network or share a group; REML "
+                f"About {self.largest // 2:,} people form one network or share a group; REML "
                 f"takes up to {_MAX_EQUATIONS // 2:,}. Fit separate parts, or use decompose."
             )
         order = np.lexsort((block, self._size))

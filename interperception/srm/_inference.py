@@ -42,18 +42,21 @@ def component_table(
     df: np.ndarray,
     noise: np.ndarray,
     note: list[str],
+    untested: np.ndarray | bool = False,
 ) -> pd.DataFrame:
     """Add t and p: one-sided for variances, two-sided for covariances.
 
     ``noise`` is what sampling adds to a variance in the mean square behind it; where it is NaN
-    the interval is symmetric.
+    the interval is symmetric. ``untested`` rows show no error or test, but keep their interval.
     """
     variance = np.array([name.endswith("_var") for name in index.get_level_values(0)])
+    hidden = {"spread": se, "noise": noise}
+    se = np.where(untested, np.nan, se)
     with np.errstate(divide="ignore", invalid="ignore"):
         t = estimate / se
     p = special.stdtr(df, -np.abs(t)) * np.where(variance, 1, 2)
     columns = {"estimate": estimate, "standardized": standardized, "se": se, "t": t, "df": df}
-    return pd.DataFrame(columns | {"p": p, "noise": noise, "note": note}, index=index)
+    return pd.DataFrame(columns | {"p": p, "note": note} | hidden, index=index)
 
 
 def effective_df(estimate: np.ndarray, noise: np.ndarray, se: np.ndarray) -> np.ndarray:
@@ -63,21 +66,22 @@ def effective_df(estimate: np.ndarray, noise: np.ndarray, se: np.ndarray) -> np.
 
 
 def with_intervals(table: pd.DataFrame, confidence: float) -> pd.DataFrame:
-    """Replace ``noise`` by interval limits.
+    """Replace ``spread`` and ``noise`` by interval limits.
 
     A low variance estimate comes with a low standard error, so symmetric intervals miss too
     often. The variance plus its noise is instead taken as a scaled chi-square.
     """
     if not 0 < confidence < 1:
         raise ValueError(f"confidence={confidence!r} must lie between 0 and 1, such as 0.95.")
-    estimate, se, df, noise = table[["estimate", "se", "df", "noise"]].to_numpy().T
+    estimate, se, df, noise = table[["estimate", "spread", "df", "noise"]].to_numpy().T
     tails = np.array([[1 - confidence], [1 + confidence]]) / 2
-    f = np.minimum(effective_df(estimate, noise, se), df)
+    # The mean square of person effects cannot have more degrees of freedom than its test.
+    f = np.minimum(effective_df(estimate, noise, se), np.where(noise > 0, df, np.inf))
     skewed = (estimate + noise) * f / special.chdtri(f, tails) - noise
     limits = np.where(np.isnan(noise), estimate + special.stdtrit(df, tails) * se, skewed)
     variance = table.index.get_level_values(0).str.endswith("_var")
     low, high = np.where(variance, np.maximum(limits, 0), limits)
-    result = table.drop(columns="noise")
+    result = table.drop(columns=["spread", "noise"])
     result.insert(3, "ci_low", low)
     result.insert(4, "ci_high", high)
     return result

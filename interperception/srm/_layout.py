@@ -146,7 +146,7 @@ class Layout:
         self.network = network[:n]
         self.equations = BlockMatrix(np.concatenate([np.repeat(network[:n], 2), network[n:]]))
         i, j = 2 * self.ends.T
-        nodes = np.column_stack([i, i + 1, j, j + 1, 2 * n + group])
+        self.nodes = nodes = np.column_stack([i, i + 1, j, j + 1, 2 * n + group])
         self.dyad_cells = self.equations.cells(nodes[:, NODE_PAIRS[0]], nodes[:, NODE_PAIRS[1]])
         own = 2 * np.arange(n)[:, None, None] + np.array([[0, 0], [1, 1]])
         self.person_cells = self.equations.cells(own, own.mT)

@@ -66,9 +66,9 @@ class Likelihood:
         """Return every unit's 2 x 2 block of Z'PZ, by level."""
         layout = self.layout
         unscale = np.linalg.inv(self._root)[layout.kinds[0]]
-        persons = unscale.mT @ (np.eye(2) - self._inverse[layout.person_cells]) @ unscale
+        own, cells = self._inverse_cells()
+        persons = unscale.mT @ (np.eye(2) - own) @ unscale
 
-        cells = self._inverse[layout.dyad_cells]
         spread = np.empty((len(cells), 2, 2))
         for loadings, dyads in self._loadings:
             spread[dyads] = (cells[dyads] @ _with_mirror(loadings).T).reshape(-1, 2, 2)
@@ -109,10 +109,20 @@ class Likelihood:
             loadings = np.einsum("ai,bj->abij", rows, rows).reshape(4, 5, 5)
             self._loadings.append((loadings, dyads))
             terms[dyads] = self._dyad_weight[dyads].reshape(-1, 4) @ loadings[:, *NODE_PAIRS]
+        return self._invert(terms)
+
+    def _invert(self, terms: np.ndarray) -> float:
+        layout = self.layout
         cells = layout.dyad_cells.ravel()
         self._inverse = np.bincount(cells, terms.ravel(), layout.equations.n_cells)
         self._inverse[layout.person_cells[:, [0, 1], [0, 1]]] += 1
         return layout.equations.invert(self._inverse)
+
+    def _inverse_cells(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._inverse[self.layout.person_cells], self._inverse[self.layout.dyad_cells]
+
+    def _solve(self, x: np.ndarray) -> np.ndarray:
+        return self.layout.equations.multiply(self._inverse, x)
 
     def _project(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Multiply by P as it is without covariates; also return the effects and means of x."""
@@ -120,7 +130,7 @@ class Likelihood:
         totals = layout.to_dyads(self._weight @ x)
         nodes = layout.to_nodes(self._pass.mT @ totals)
         layout.persons(nodes)[:] = self._person_root.mT @ layout.persons(nodes)
-        nodes = layout.equations.multiply(self._inverse, nodes)
+        nodes = self._solve(nodes)
         layout.persons(nodes)[:] = self._person_root @ layout.persons(nodes)
         fitted = self._pass @ layout.from_nodes(nodes) + self._shrink @ totals
         return self._weight @ (x - fitted[layout.occasion_dyad]), nodes

@@ -1,49 +1,72 @@
 """Newton steps on the average information, with every covariance matrix kept valid."""
 
 import warnings
+from contextlib import suppress
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from ._layout import Layout
 from ._likelihood import Likelihood
+from ._rough import RoughLikelihood
 
 # Least eigenvalues of the person, dyad and occasion matrices, for ratings of variance 1.
 _FLOORS = (1e-8, 1e-8, 1e-6)
-_TOLERANCE = 1e-10
-_MAX_STEPS = 200
+# Falls in deviance; the second is a hundredth of a standard error.
+_TOLERANCE, _NEGLIGIBLE = 1e-10, 1e-4
+_MIN_STEP, _MAX_STEPS = 1e-5, 200
+# Up to this many equations in a block, an exact step costs little more than a rough one.
+_MAX_CHEAP = 1500
 
 
 def maximize(layout: Layout, data: np.ndarray) -> tuple[Likelihood, np.ndarray, int]:
     """Return the best fit, the directions that the design cannot see, and the number of steps."""
-    cone = _Cone(layout)
-    fit = Likelihood(layout, data, _start(layout, data))
+    start = _start(layout, data)
+    fit = Likelihood(layout, data, _near_optimum(layout, data, start))
     blind = _blind_directions(fit, data.shape)
+    fit, gain, n_steps = _climb(fit, data, blind, _TOLERANCE, _MAX_STEPS)
+    # Rounding can stop the search a negligible way from the optimum.
+    if abs(gain) > _NEGLIGIBLE:
+        warnings.warn(
+            "REML did not converge, so the estimates may be off. The ratings may have no "
+            "residual variation, or be too few for this model.",
+            ConvergenceWarning,
+            stacklevel=5,
+        )
+    return fit, blind, n_steps
+
+
+def _climb(
+    fit: Likelihood, data: np.ndarray, blind: np.ndarray, tolerance: float, max_steps: int
+) -> tuple[Likelihood, float, int]:
+    """Return the last fit, the fall in deviance that one more step promises, and the steps."""
+    cone = _Cone(fit.layout)
     seen = np.eye(len(blind)) - blind @ blind.T
-    last = None
-    for n_steps in range(_MAX_STEPS):
+    last, n_steps = None, 0
+    min_step = _MIN_STEP if fit.layout.equations.largest > _MAX_CHEAP else 0
+    while True:
         gradient, hessian = seen @ fit.gradient(), seen @ fit.information() @ seen
         if last is not None:
             hessian = _secant(hessian, fit.theta - last[0], gradient - last[1])
         hessian += 1e-2 * blind @ blind.T + np.diag(1e-10 * hessian.diagonal() + 1e-10)
         step = cone.step(fit.theta, gradient, hessian)
         gain = -gradient @ step - step @ hessian @ step / 2
-        if gain < _TOLERANCE:
-            return fit, blind, n_steps
+        done = gain < tolerance or (gain < _NEGLIGIBLE and np.abs(step).max() < min_step)
+        if done or n_steps == max_steps or (better := _search(fit, data, step)) is None:
+            return fit, gain, n_steps
         last = (fit.theta, gradient) if gain < 0.1 else None
-        better = _search(fit, data, step)
-        if better is None:
-            break
-        fit = better
-    # Rounding can stop the search a negligible way from the optimum.
-    if gain > 1e-4:
-        warnings.warn(
-            "REML did not converge, so the estimates may be off. The ratings may have no "
-            "residual variation, or be too few for this model.",
-            ConvergenceWarning,
-            stacklevel=4,
-        )
-    return fit, blind, n_steps
+        fit, n_steps = better, n_steps + 1
+
+
+def _near_optimum(layout: Layout, data: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Save most of the exact steps where each is costly."""
+    if layout.equations.largest <= _MAX_CHEAP:
+        return start
+    rough = RoughLikelihood(layout, data, start)
+    theta = _climb(rough, data, np.empty((len(start), 0)), 0.01, 8)[0].theta
+    # Well inside the cone, the test of what the design can identify keeps its precision.
+    inside = _Cone(layout).holds(theta - 0.02 * start) and theta.max() < 10
+    return theta if inside else start
 
 
 def _start(layout: Layout, data: np.ndarray) -> np.ndarray:
@@ -82,7 +105,7 @@ def _secant(hessian: np.ndarray, step: np.ndarray, change: np.ndarray) -> np.nda
 def _search(fit: Likelihood, data: np.ndarray, step: np.ndarray) -> Likelihood | None:
     for length in 0.4 ** np.arange(12):
         try:
-            trial = Likelihood(fit.layout, data, fit.theta + length * step)
+            trial = type(fit)(fit.layout, data, fit.theta + length * step)
         except np.linalg.LinAlgError:
             continue
         if trial.deviance <= fit.deviance + 1e-13 * data.size:
@@ -103,23 +126,34 @@ class _Cone:
     def step(self, theta: np.ndarray, gradient: np.ndarray, hessian: np.ndarray) -> np.ndarray:
         """Minimize a quadratic inside the cone: by Newton's step, or else along a barrier."""
         step = -np.linalg.solve(hessian, gradient)
-        if np.linalg.eigvalsh(self._slack(theta + step)).min() > 0:
+        if self.holds(theta + step):
             return step
         step = 0.01 * self._variances
         first = max(np.abs(gradient).sum() * 0.01, 1.0)
-        for weight in np.geomspace(first, 1e-9, 8):
-            for _ in range(50):
-                root = np.linalg.inv(np.linalg.cholesky(self._slack(theta + step)))[:, None]
-                scaled = (root @ self._basis @ root.mT).swapaxes(0, 1)
-                slope = (gradient + hessian @ step) / weight - np.einsum("qkaa->q", scaled)
-                scaled = scaled.reshape(len(step), -1)
-                move = np.linalg.solve(hessian / weight + scaled @ scaled.T, slope)
-                # The move's length in the barrier's own norm; below 1 it stays inside.
-                distance = np.linalg.norm(move @ scaled)
-                step = step - move / (1 + distance)
-                if distance < 0.1:
-                    break
+        # Against a steep limit, rounding ends the path early, at a point that is still inside.
+        with suppress(np.linalg.LinAlgError):
+            for weight in np.geomspace(first, 1e-9, 8):
+                for _ in range(50):
+                    slope = (gradient + hessian @ step) / weight
+                    move, distance = self._newton(theta + step, slope, hessian / weight)
+                    step = step - move / (1 + distance)
+                    if distance < 0.1:
+                        break
         return step
+
+    def holds(self, theta: np.ndarray) -> bool:
+        """Return whether ``theta`` is inside."""
+        return np.linalg.eigvalsh(self._slack(theta)).min() > 0
+
+    def _newton(
+        self, theta: np.ndarray, slope: np.ndarray, hessian: np.ndarray
+    ) -> tuple[np.ndarray, float]:
+        """Return the move with the barrier added, and its length, which is 1 or more to a limit."""
+        root = np.linalg.inv(np.linalg.cholesky(self._slack(theta)))[:, None]
+        scaled = (root @ self._basis @ root.mT).swapaxes(0, 1)
+        flat = scaled.reshape(len(theta), -1)
+        move = np.linalg.solve(hessian + flat @ flat.T, slope - np.einsum("qkaa->q", scaled))
+        return move, float(np.linalg.norm(move @ flat))
 
     def _slack(self, theta: np.ndarray) -> np.ndarray:
         return np.einsum("kqab,q->kab", self._basis, theta) - self._floor

@@ -26,10 +26,14 @@ def plot_combinations(table: pd.DataFrame, ax: Any) -> Any:
     ax = _axes(ax, (max(6, 1.4 * len(traits) + 2.6), 4))
     x = np.arange(len(traits))
     for i, (levels, cell) in enumerate(table.groupby(["perceiver", "target"], sort=False)):
-        bars = {"yerr": cell["sd"], "error_kw": {"linewidth": 1}, "label": " → ".join(levels)}
+        bars = {
+            "yerr": cell["sd"],
+            "error_kw": {"linewidth": 0.8, "ecolor": "0.4"},
+            "label": " → ".join(levels),
+        }
         ax.bar(x + 0.2 * (i - 1.5), cell["mean"], 0.18, **bars)
     ax.axhline(0, color="0.15", linewidth=0.8)
-    ax.set_xticks(x, traits)
+    ax.set_xticks(x, traits, rotation=20, ha="right", rotation_mode="anchor")
     ax.set_ylabel("Relationship effect (mean and SD)")
     ax.legend(title="perceiver → target", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax

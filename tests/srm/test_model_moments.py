@@ -230,3 +230,23 @@ def test_bad_people():
         model.relationship_by_traits(people, "tall")
     with pytest.raises(ValueError, match="no self-ratings"):
         model.self_correlations()
+
+
+def test_interval_is_that_of_the_mean_square_less_its_noise():
+    ratings, _ = round_robins(1, 30)
+    found = SocialRelationsModel().fit(ratings, "y").summary(0.9).loc["perceiver_var"]
+    effects = decompose(ratings, "y")["perceiver_effect"].groupby(ratings["perceiver"]).mean()
+    noise = effects.var() - found["estimate"]
+    close(
+        found[["ci_low", "ci_high"]], 29 * effects.var() / stats.chi2.ppf([0.95, 0.05], 29) - noise
+    )
+
+
+def test_a_negative_variance_keeps_an_interval():
+    ratings, _ = round_robins()
+    effects = decompose(ratings, "y")
+    model = SocialRelationsModel().fit(ratings, ratings["y"] - 0.6 * effects["target_effect"])
+    found = model.summary().loc["target_var"]
+    assert found["estimate"] < found["ci_low"] == 0 < found["ci_high"]
+    assert "negative" in found["note"]
+    assert model.persons_["target_effect"].notna().all()

@@ -1,4 +1,5 @@
 import json
+import warnings
 from itertools import combinations, product
 
 import numpy as np
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
+from sklearn.exceptions import ConvergenceWarning
 
 from interperception.srm import SocialRelationsModel
 
@@ -161,7 +163,9 @@ def test_covariates_and_person_effects():
 
 def test_repeated_meetings():
     dyads = groups(3, 6)
-    table = simulate(dyads + dyads[5:] + dyads[::2], person=(3, 3, 0.5), error=(0.8, 0.4), missing=0.2)
+    table = simulate(
+        dyads + dyads[5:] + dyads[::2], person=(3, 3, 0.5), error=(0.8, 0.4), missing=0.2
+    )
     model = SocialRelationsModel().fit(table, "y")
     assert model.summary()["estimate"].notna().sum() == 7
     check_against_dense(model, table)
@@ -267,3 +271,23 @@ def test_real_persona_chat(shared):
     assert model.n_iter_ <= 10
     total = model.components_["estimate"][:4].sum()
     assert total == pytest.approx(ratings["satisfaction"].var(), rel=0.2)
+
+
+def test_a_rough_start_saves_steps_and_changes_nothing(monkeypatch):
+    table = simulate(groups(1, 70)[::2], missing=0.1)
+    table["x"] = np.random.default_rng(0).normal(size=len(table))
+    plain = SocialRelationsModel(covariates="x").fit(table, "y")
+    monkeypatch.setattr("interperception.srm._maximize._MAX_CHEAP", 0)
+    started = SocialRelationsModel(covariates="x").fit(table, "y")
+    assert_allclose(started.components_, plain.components_, atol=1e-4)
+    assert started.n_iter_ < plain.n_iter_
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_tiny_studies_give_valid_components(seed):
+    table = with_sex(simulate(groups(2, 4), seed, person=(100, 0, 0), missing=0.3))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        found = SocialRelationsModel(role="sex" if seed % 2 else None).fit(table, "y").summary()
+    variance = found.index.get_level_values(0).str.endswith("_var")
+    assert not (found["estimate"][variance] < 0).any()
+    assert (found["estimate"].notna() | (found["note"] != "")).all()
