@@ -64,12 +64,17 @@ def read_ratings(y: Any, X: Any, *, multi_output: bool = False) -> np.ndarray:
     if not (multi_output and ratings.ndim == 2 and ratings.shape[1] > 1):
         ratings = column_or_1d(ratings, warn=True)
     check_consistent_length(X, ratings)
+    check_row_order(y, X)
+    return ratings
+
+
+def check_row_order(y: Any, X: Any) -> None:
+    """Raise if the indexes show that ``y`` has been reordered."""
     if _reordered(y, X):
         raise ValueError(
             "y has the rows of X in another order. Pass y.loc[X.index], "
             "or y.to_numpy() if they do match by position."
         )
-    return ratings
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

@@ -223,6 +223,8 @@ def test_bad_input_is_named():
         model.fit([*X[:-1], None], y)
     with pytest.raises(ValueError, match="in another order"):
         model.fit(cells(X), y).predict(cells(X, names=("b", "a")))
+    with pytest.raises(ValueError, match="rows of X in another order"):
+        model.fit(pd.DataFrame(cells(X)), pd.Series(y)[::-1])
     with pytest.raises(ValueError, match="no such GPU"):
         clone(model).set_params(device="cuda:99").fit(X, y)
     with pytest.raises(ValueError, match="needs Triton"):

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
 from shutil import which
+from typing import Any
 
 import numpy as np
 import torch
@@ -61,7 +62,7 @@ def _most_kernel_units(device: str) -> int:
     """Return the largest hidden size whose recurrent weights the kernels can keep on the chip."""
     if device == "cpu" or not torch.version.cuda or not find_spec("triton"):
         return 0
-    gpu = torch.cuda.get_device_properties(device)
+    gpu: Any = torch.cuda.get_device_properties(device)
     # Triton builds its launchers with the system's C compiler.
     if gpu.major < 8 or not (os.environ.get("CC") or which("gcc") or which("clang")):
         return 0
