@@ -13,7 +13,6 @@ from .._checks import check_choice
 from .._data._ids import id_columns
 from ..srm._agreement import METRICS, effect_agreement
 from ._differences import corrected_t, holm
-from ._measures import CLASS_SCORES, RATING_SCORES
 from ._metric import Metric, read_metric
 from ._result import CVResult
 from ._summary import _repeats
@@ -164,8 +163,8 @@ class Comparison:
         return plot_intervals(table, labels, str(self._metric(metric, effect)), ax)
 
     def _metric(self, name: str | None, effect: str) -> Metric:
-        own = self._first.scores.columns.difference([*KEYS, *RATING_SCORES, *CLASS_SCORES])
-        if name is not None and name in own and effect == "rating":
+        scored = all(name in result.scores for result in self.results.values())
+        if name and scored and name not in KEYS and effect == "rating":
             return Metric(name)
         return read_metric(name, effect, self._classifies)
 
