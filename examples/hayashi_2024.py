@@ -1,7 +1,8 @@
 """Do Big Five traits help an LSTM estimate rapport? The protocol of Hayashi et al. (2024).
 
 Their Table 2 and Figure 5, on a simulated study of their design: 8 groups of 4, one group left out
-at a time. A GPU runs their 30 seeds; a CPU runs one seed of a smaller network.
+at a time. A GPU runs their 30 seeds; a CPU runs one seed of a smaller network, for fewer epochs at
+a higher learning rate.
 """
 
 from pathlib import Path
@@ -18,7 +19,9 @@ from interperception.features import ActionUnits, BigFive, EGeMAPS
 from interperception.model_selection import compare_models
 from interperception.models import LSTMRegressor
 
-N_SEEDS, HIDDEN_SIZE = (30, 128) if torch.cuda.is_available() else (1, 16)
+GPU = torch.cuda.is_available()
+N_SEEDS, HIDDEN_SIZE, EPOCHS, PACE = (30, 128, 50, 1) if GPU else (1, 16, 20, 10)
+SEEDS = f"means over {N_SEEDS} seeds" if N_SEEDS > 1 else "one seed"
 ROLES = ("perceiver", "target")
 TRAITS = ["extraversion", "agreeableness", "conscientiousness", "neuroticism", "openness"]
 
@@ -50,7 +53,8 @@ class RandomGuess(RegressorMixin, BaseEstimator):
 
 def lstm(cues, lr, role=None, traits=None):
     items = [BigFive("tipi", role, output="items", traits=traits)] if role else []
-    return make_pipeline(make_union(*cues, *items), LSTMRegressor(HIDDEN_SIZE, lr=lr))
+    network = LSTMRegressor(HIDDEN_SIZE, lr=PACE * lr, max_epochs=EPOCHS)
+    return make_pipeline(make_union(*cues, *items), network)
 
 
 models = {
@@ -62,7 +66,7 @@ models |= {("none", role): lstm([], 1e-3, role) for role in (*ROLES, "both")}
 models["random", "none"] = RandomGuess()
 options = {"cv": 8, "n_seeds": N_SEEDS, "n_jobs": -1, "random_state": 0, "progress": False}
 comparison = compare_models(models, X, y, **options)
-print(f"Table 2 on simulated data: mean ± SD over {N_SEEDS} seed(s)\n")
+print(f"Table 2 on simulated data, {SEEDS}\n")
 print(comparison.table(effects=True).rename_axis(["cues", "traits"]).to_string())
 
 # The paper tests over seeds, which calls noise a gain. This tests over the groups left out.
@@ -89,6 +93,6 @@ ax.invert_yaxis()
 figure.legend(
     ax.containers, ["rating", "that person's effect"], loc="outside lower center", ncols=2
 )
-figure.suptitle(f"Simulated data, {N_SEEDS} seed(s)")
+figure.suptitle(f"Simulated data, {SEEDS}")
 figure.savefig(path := Path("output/hayashi_2024.png"), dpi=150)
 print(f"\nFigure 5 is in {path}")
