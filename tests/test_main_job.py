@@ -93,7 +93,7 @@ def test_a_stock_search_tunes_the_sequence_model(judgments):
         BigFive("tipi"),
     )
     search = GridSearchCV(
-        make_pipeline(cues, LSTMRegressor(hidden_size=32, max_epochs=10, random_state=0)),
+        make_pipeline(cues, LSTMRegressor(hidden_size=32, max_epochs=20, random_state=0)),
         {"lstmregressor__lr": [1e-4, 1e-3]},
         cv=PersonKFold(8, random_state=0),
         scoring=SRMScorer("relationship", "ccc"),

@@ -41,7 +41,7 @@ def simulate_people(n_groups: int, group_size: int, rng: np.random.Generator) ->
 def simulate_ratings(people: pd.DataFrame, noise: float, rng: np.random.Generator) -> pd.DataFrame:
     """Return every rating with its effects and its causes, which are in standard deviations."""
     truth = _design(people)
-    smiling, praise = _uncorrelated(_relational(truth, rng.normal(size=(len(truth), 2)))).T
+    smiling, praise = _uncorrelated(rng.normal(size=(len(truth), 2))).T
     causes = {
         "agreeableness": truth["perceiver"].map(people["agreeableness"]),
         "extraversion": truth["target"].map(people["extraversion"]),
@@ -72,15 +72,6 @@ def _design(people: pd.DataFrame) -> pd.DataFrame:
         for perceiver, target in permutations(members.index, 2)
     ]
     return pd.DataFrame(pairs, columns=["perceiver", "target", "conversation", "group"])
-
-
-def _relational(design: pd.DataFrame, values: np.ndarray) -> np.ndarray:
-    """Remove all that is due to a perceiver or a target, leaving pure relationship effects."""
-    values = values.copy()
-    for rows in design.groupby("group").indices.values():
-        roles = pd.get_dummies(design.iloc[rows][["perceiver", "target"]]).to_numpy(dtype=float)
-        values[rows] -= roles @ np.linalg.lstsq(roles, values[rows])[0]
-    return values
 
 
 def _uncorrelated(values: np.ndarray) -> np.ndarray:

@@ -72,6 +72,7 @@ def make_round_robin(
         ``truth``
             A row per rating: ``group_mean``, ``perceiver_effect``, ``target_effect``,
             ``relationship_effect`` and ``noise``, which add up to ``rapport``, and each cause.
+            These are the planted effects; ``decompose`` estimates them, with error.
         ``planted``
             A row per planted cue: its ``cause`` (a column of ``truth``), the ``effect`` that it
             shows, the ``speaker``, the ``modality``, the name of the ``cue``, and a regular

@@ -5,8 +5,9 @@ from sklearn.pipeline import make_union
 
 from interperception import load_judgments
 from interperception.datasets import make_round_robin
+from interperception.datasets._effects import simulate_people, simulate_ratings
 from interperception.features import ActionUnits, BigFive, EGeMAPS, WordFrequencies
-from interperception.srm import decompose
+from interperception.srm import SocialRelationsModel, decompose
 
 TINY = {"n_groups": 1, "group_size": 3, "n_utterances": 1, "utterance_seconds": 0.3}
 EFFECTS = ["group_mean", "perceiver_effect", "target_effect", "relationship_effect"]
@@ -16,12 +17,22 @@ def contents(folder):
     return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
-def test_truth_is_the_srm_decomposition_of_the_ratings_without_noise(study):
+def test_truth_adds_up_to_the_ratings(study):
     truth = study.truth
     pd.testing.assert_frame_equal(pd.read_csv(study.ratings), truth.iloc[:, :5])
     assert len(truth) == 3 * 4 * 3
-    exact = truth[["perceiver", "target", "group"]].assign(value=truth["rapport"] - truth["noise"])
-    np.testing.assert_allclose(decompose(exact, "value")[EFFECTS], truth[EFFECTS], atol=1e-9)
+    np.testing.assert_allclose(truth[[*EFFECTS, "noise"]].sum(axis=1), truth["rapport"], atol=1e-9)
+    personal = truth.assign(value=truth[EFFECTS[:3]].sum(axis=1))
+    expected = truth[EFFECTS].assign(relationship_effect=0)
+    np.testing.assert_allclose(decompose(personal, "value")[EFFECTS], expected, atol=1e-9)
+
+
+def test_social_relations_model_recovers_the_planted_variances():
+    rng = np.random.default_rng(0)
+    truth = simulate_ratings(simulate_people(1000, 4, rng), 0, rng)
+    estimates = SocialRelationsModel().fit(truth, "rapport").components_["estimate"]
+    variances = estimates[["perceiver_var", "target_var", "relationship_var"]]
+    np.testing.assert_allclose(variances, [0.45**2, 0.45**2 + 0.4**2, 2 * 0.4**2], rtol=0.1)
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

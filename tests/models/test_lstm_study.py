@@ -21,14 +21,14 @@ def load(study):
 
 
 def test_each_roles_traits_raise_the_score_of_its_own_effect(tmp_path):
-    X, y = load(make_round_robin(tmp_path, n_utterances=3, random_state=1))
+    X, y = load(make_round_robin(tmp_path, n_groups=16, n_utterances=3, random_state=1))
     # The target's face shows only the relationship effect; the perceiver's shows all three.
     face = ActionUnits("target", per="utterance", standardize="speaker")
     lstm = LSTMRegressor(8, lr=3e-3, max_epochs=30, engine="stacked")
 
     def scores(*cues):
         model = make_pipeline(make_union(face, *cues), lstm)
-        return nested_cv(model, X, y, cv=8, n_seeds=2, **OPTIONS).srm()["pearson"]
+        return nested_cv(model, X, y, cv=4, n_seeds=2, **OPTIONS).srm()["pearson"]
 
     without = scores()
     gain = {role: scores(BigFive("tipi", role)) - without for role in ("perceiver", "target")}
