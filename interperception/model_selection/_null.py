@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..metrics import pearson_score
 from ._inputs import Data
-from ._metric import Metric, Scorer
+from ._metric import CONTRIBUTION, Metric, Scorer
 from ._rearrange import Rearranger
 from ._seeds import derive_seed
 from ._splits import Fold
@@ -48,7 +48,8 @@ class PermutationResult:
     statistic : float
         ``score``, less ``baseline_score`` if there is one.
     null : ndarray of shape (n_permutations,)
-        The statistic under each permutation. Gains that average a loss are moved to average 0.
+        The statistic under each permutation. Gains that average a loss are moved to average 0,
+        and an effect's contributions against chance are spread by ``sqrt(1 + r**2)``.
     metric, effect : str
     method : {"whole", "parts"}
         Whether ratings moved as they are, or as group, person and dyad effects.
@@ -130,6 +131,11 @@ def run_permutations(
     # Ratings built on the baseline's predictions favour it. A gain must also beat no gain at all.
     if others and metric.sign * np.nanmean(null) < 0:
         null -= np.nanmean(null)
+    if metric.name == CONTRIBUTION and not others:
+        # Permuting also takes away skill for the other effects, which makes this one's estimate
+        # noisier: a covariance of normal values varies with 1 + their squared correlation.
+        r = _PooledScore(data.ids, Metric("pearson"))(y, observed[0])
+        null += (null - np.nanmean(null)) * (np.hypot(1, r) - 1)
     baseline = others[0] if others else None
     return PermutationResult(score, baseline, null, *metric, rearranger.method, seed)
 
