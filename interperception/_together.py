@@ -13,7 +13,12 @@ An estimator opts in by defining any of these; every other estimator is fitted o
 """
 
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any, NamedTuple
+
+# While ``nested_cv`` holds BLAS and OpenMP to one thread for the sake of equal results, this is how
+# many a fit may still use for work whose result does not depend on their number.
+spare_threads: ContextVar[int | None] = ContextVar("spare_threads", default=None)
 
 
 class Fit(NamedTuple):

@@ -123,11 +123,18 @@ def use_one_core(estimator: Any, even_if_set: bool) -> None:
             owner.set_params(n_jobs=1)
 
 
+def holds_people_out(estimator: Any) -> bool:
+    """Tell whether one of our models splits its own rows, by the groups or ids given to ``fit``."""
+    return getattr(estimator, "_holds_people_out", False)
+
+
 def _with_group_needs(step: Step) -> Step:
     estimator = step.estimator
     cv = getattr(estimator, "cv", None)
     if hasattr(cv, "split") and not isinstance(cv, str) and is_grouped(cv):
         return step._replace(splits_by_group=True)
+    if holds_people_out(estimator):
+        return step._replace(takes_groups=True)
     if get_config()["enable_metadata_routing"] and hasattr(estimator, "fit"):
         asks = get_routing_for_object(estimator).consumes("fit", ["groups"])
         return step._replace(takes_groups=bool(asks))

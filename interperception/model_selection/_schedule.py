@@ -25,7 +25,7 @@ from ._fitting import (
 from ._recipe import Step
 from ._search import choose
 from ._splits import Fold
-from ._workers import Parcel, one_thread
+from ._workers import Parcel, one_thread, one_thread_and_spares
 
 # A pooled call holds its models, and each split's cues, all at once.
 WAVE_FITS, WAVE_SPLITS = 2048, 64
@@ -82,7 +82,7 @@ class Schedule:
         """Run all tasks and return the outer fits, handing each to ``store`` when it ends."""
         parcel, fits = Parcel(self.job), {}
         bar = tqdm(total=self.n_fits, desc=label, unit="fit", disable=not progress)
-        with bar, nullcontext() if self.pooled else one_thread():
+        with bar, nullcontext() if self.pooled else one_thread_and_spares(self.n_jobs):
             # A second pass takes the refits that were not ready when the first ran out of tasks.
             while self.inner or self.ready:
                 for outcomes in self._in_waves() if self.pooled else self._in_workers(parcel):

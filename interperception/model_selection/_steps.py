@@ -13,7 +13,7 @@ from sklearn.pipeline import FeatureUnion
 from sklearn.utils import _safe_indexing
 
 from ._inputs import Data
-from ._recipe import Step
+from ._recipe import Step, holds_people_out
 from ._splits import split_rows
 
 
@@ -63,9 +63,12 @@ class Rows:
         return estimator
 
     def extra(self, step: Step) -> dict[str, Any]:
-        """Return what a step asked to be fitted with, through metadata routing."""
-        groups = self.data.groups
-        return {"groups": groups[self.train]} if step.takes_groups and groups is not None else {}
+        """Return what a step asked to be fitted with."""
+        if step.takes_groups and self.data.groups is not None:
+            return {"groups": self.data.groups[self.train]}
+        if holds_people_out(step.estimator) and len(self.data.ids.columns):
+            return {"groups": self.data.ids.iloc[self.train]}
+        return {}
 
     def transform(
         self, steps: Sequence[Step], seed: int, X: Sides | None = None, upstream: Hashable = ()

@@ -10,7 +10,7 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
-from joblib import cpu_count, parallel_config
+from joblib import cpu_count, effective_n_jobs, parallel_config
 from sklearn.ensemble import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
@@ -18,6 +18,8 @@ from sklearn.ensemble import (
     RandomForestRegressor,
 )
 from threadpoolctl import ThreadpoolController
+
+from .._together import spare_threads
 
 # These grow the same trees on any number of threads.
 _FORESTS = RandomForestRegressor, RandomForestClassifier, ExtraTreesRegressor, ExtraTreesClassifier
@@ -56,6 +58,19 @@ def _open(label: str, packed: np.ndarray) -> Parcel:
 def one_thread() -> Any:
     """Return a context in which BLAS and OpenMP, whose sums vary with their threads, have one."""
     return _thread_pools(len(sys.modules)).limit(limits=1)
+
+
+@contextmanager
+def one_thread_and_spares(n_jobs: int | None) -> Iterator[None]:
+    """As ``one_thread``; if the user set no ``n_jobs``, OpenMP's other threads become spare."""
+    pools = _thread_pools(len(sys.modules)).select(user_api="openmp").info()
+    threads = min((pool["num_threads"] for pool in pools), default=1)
+    token = spare_threads.set(threads if n_jobs is None and effective_n_jobs(None) == 1 else 1)
+    try:
+        with one_thread():
+            yield
+    finally:
+        spare_threads.reset(token)
 
 
 @lru_cache(maxsize=1)

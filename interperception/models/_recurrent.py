@@ -118,9 +118,10 @@ class RecurrentEstimator(BaseEstimator):
         """Turn members x rows x outputs into the rating or the class probabilities."""
         raise NotImplementedError
 
-    def _takes_groups(self) -> bool:
+    @property
+    def _holds_people_out(self) -> bool:
         """Tell ``nested_cv`` to pass ``groups``, or else the ids, to ``fit``."""
-        return self.early_stopping
+        return bool(self.early_stopping)
 
     def _pools_folds(self) -> bool:
         from ._rnn._stacking import resolve_device

@@ -11,13 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from threadpoolctl import threadpool_limits
 from torch import nn
 from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence
 
 from interperception._data._sequence import object_column
 from interperception._together import Fit, fit_together, predict_together
 from interperception.models import LSTMClassifier, LSTMRegressor
-from interperception.models._rnn import _stacking, _training
+from interperception.models._rnn import _fused, _stacking, _training
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 SMALL = {"hidden_size": 5, "head_size": 4, "batch_size": 8, "max_epochs": 3, "device": "cpu"}
@@ -169,6 +170,28 @@ def test_any_shape_equals_network_trained_alone(n, batch_size, longest, seed, st
     model = LSTMRegressor(**SMALL, dtype="float64", random_state=seed)
     model.set_params(batch_size=batch_size, max_epochs=1, engine="stacked" if stacked else "fused")
     assert_allclose(model.fit(X, y).predict(X), train_alone(model, X, y, X)[0], atol=1e-8, rtol=0)
+
+
+@pytest.mark.parametrize("options", [{}, {"cell": "gru", "pooling": "attention"}], ids=str)
+def test_batch_cut_into_parts_for_threads_equals_network_trained_alone(options, monkeypatch):
+    monkeypatch.setattr(_fused, "_CALL_COST", 0)
+    X, y = simulate()
+    model = LSTMRegressor(**SMALL, **options, bidirectional=True, dtype="float64", random_state=0)
+    with threadpool_limits(3):
+        model.fit(X, y)
+    assert_allclose(model.predict(X), train_alone(model, X, y, X)[0], atol=1e-8, rtol=0)
+
+
+def test_number_of_threads_does_not_change_a_bit():
+    X, y = simulate(40, cues=200, lengths=(1, 60))
+    model = LSTMRegressor(max_epochs=1, device="cpu", random_state=0)
+    weights = []
+    for threads in (1, 2, 5):
+        with threadpool_limits(threads):
+            weights.append(model.fit(X, y).weights_[0])
+            assert torch.get_num_threads() == threads
+    assert_array_equal(weights[0], weights[1])
+    assert_array_equal(weights[0], weights[2])
 
 
 def test_classifier_equals_network_trained_alone():

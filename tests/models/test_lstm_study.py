@@ -58,13 +58,18 @@ def test_folds_seeds_and_candidates_train_as_stacks_with_the_same_result(study, 
     assert_allclose(stacked.predictions["y_pred"], alone.predictions["y_pred"], atol=1e-8, rtol=0)
 
 
-@pytest.mark.parametrize("sequential", [True, False], ids=["sequences", "plain table"])
-def test_early_stopping_finds_the_ids_inside_nested_cv(study, sequential):
+@pytest.mark.parametrize("form", ["sequences", "traits", "plain table", "groups"])
+def test_early_stopping_holds_out_whole_groups_inside_nested_cv(study, form):
     X, y = load(study)
-    model = LSTMRegressor(4, max_epochs=2, early_stopping=True)
-    if sequential:
-        model = make_pipeline(ActionUnits(per="utterance"), model)
-    else:
-        X = X[["perceiver", "target", "target_tipi1", "target_age"]]
-    fitted = nested_cv(model, X, y, cv=3, **OPTIONS).estimators[0]
-    assert "valid_loss" in (fitted[-1] if sequential else fitted).history_[-1]
+    lstm = LSTMRegressor(4, max_epochs=2, early_stopping=True)
+    model, rows, groups = {
+        "sequences": (make_pipeline(ActionUnits(per="utterance"), lstm), X, None),
+        "traits": (make_pipeline(BigFive("tipi"), lstm), X, None),
+        "plain table": (make_pipeline(lstm), X[["perceiver", "target", "target_age"]], None),
+        "groups": (make_pipeline(lstm), X[["target_age"]].to_numpy(), X["group"]),
+    }[form]
+    result = nested_cv(model, rows, y, groups=groups, cv=3, **OPTIONS)
+    group_means = y.groupby(X["group"]).mean()
+    for fitted in result.estimators:
+        assert "valid_loss" in fitted[-1].history_[-1]
+        assert (group_means - fitted[-1].y_mean_).abs().min() < 1e-9

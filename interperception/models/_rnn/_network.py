@@ -7,7 +7,8 @@ from torch import Tensor
 
 from ._architecture import Architecture
 from ._batches import Batch
-from ._recurrence import Steps, fused_states, stacked_states
+from ._fused import fused_states
+from ._recurrence import Steps, stacked_states
 
 Weights = dict[str, Tensor]
 _STATES: dict[str, Callable[..., Tensor]] = {"fused": fused_states, "stacked": stacked_states}

@@ -1,13 +1,10 @@
-"""The recurrent layer in portable torch, for one network at a time or for a whole stack."""
+"""Sequences as a network reads them, and the recurrent layer of a stack in portable torch."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-
-_SPLIT_SAVES = 150  # padded steps that a split must save to pay for another call on a CPU
 
 
 class Steps(NamedTuple):
@@ -45,44 +42,6 @@ class Steps(NamedTuple):
         return values.mul_(self.gain[:, None, None]).nan_to_num_()
 
 
-def fused_states(cell: str, weights: list[Tensor], steps: Steps, keep_all: bool) -> Tensor:
-    """Run torch's own fused layer once per member. Returns what ``stacked_states`` does."""
-    members = []
-    for member, length in enumerate(steps.host_length):
-        own = [weight[member] for weight in weights]
-        whole = keep_all or steps.utterances.is_cuda
-        parts = [np.arange(len(length))] if whole else _by_length(np.argsort(length), length)
-        states = []
-        for rows in parts:
-            part = steps.select(member, rows)
-            states.append(_read(_fused(cell, own, part.padded()[0])[None], part, keep_all)[0])
-        state = torch.cat(states)[np.argsort(np.concatenate(parts))]
-        if keep_all:
-            short = max(steps.host_length.max(), 1) - state.shape[1]
-            state = torch.nn.functional.pad(state, (0, 0, 0, short))
-        members.append(state)
-    return torch.stack(members)
-
-
-def _by_length(rows: np.ndarray, length: np.ndarray) -> list[np.ndarray]:
-    """Split rows, sorted by length, wherever that saves enough padding."""
-    saved = np.arange(1, len(rows) + 1) * (length[rows[-1]] - length[rows])
-    cut = saved.argmax() + 1
-    # A further call also repeats the fixed cost of each time step, worth about two rows.
-    if saved[cut - 1] < _SPLIT_SAVES + 2 * length[rows[cut - 1]]:
-        return [rows]
-    return _by_length(rows[:cut], length) + _by_length(rows[cut:], length)
-
-
-def _fused(cell: str, weights: list[Tensor], inputs: Tensor) -> Tensor:
-    zero = inputs.new_zeros(1, inputs.shape[1], weights[1].shape[1])
-    layer, start = getattr(torch, cell), (zero, zero) if cell == "lstm" else zero
-    with warnings.catch_warnings():
-        # cuDNN would rather own the weights' memory; copying them costs next to nothing.
-        warnings.filterwarnings("ignore", "RNN module weights are not part")
-        return layer(inputs, start, weights, True, 1, 0.0, torch.is_grad_enabled(), False, False)[0]
-
-
 def stacked_states(cell: str, weights: list[Tensor], steps: Steps, keep_all: bool) -> Tensor:
     """Run all members at once, in batched matrix products.
 
@@ -106,10 +65,10 @@ def stacked_states(cell: str, weights: list[Tensor], steps: Steps, keep_all: boo
             new = torch.addcmul(driven.chunk(3, -1)[2], reset, recurrent.chunk(3, -1)[2]).tanh()
             state = torch.lerp(new, state, keep)
         states.append(state)
-    return _read(torch.stack(states, dim=1), steps, keep_all)
+    return read_states(torch.stack(states, dim=1), steps, keep_all)
 
 
-def _read(states: Tensor, steps: Steps, keep_all: bool) -> Tensor:
+def read_states(states: Tensor, steps: Steps, keep_all: bool) -> Tensor:
     """Take members x time x rows x units at each row's true end, or in spoken order."""
     time = steps.order() if keep_all else (steps.length[:, None] - 1).clamp(min=0)
     taken = states.gather(1, time[..., None].expand(-1, -1, -1, states.shape[3]))

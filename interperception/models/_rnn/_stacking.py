@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
 from shutil import which
@@ -12,8 +11,10 @@ import numpy as np
 import torch
 from joblib import Parallel, delayed
 
+from ..._together import spare_threads
 from ._architecture import Architecture
 from ._batches import OrderedBatches, Table
+from ._fused import cpu_threads
 from ._member import Member, Sample, Settings, Trained
 from ._network import Stack
 from ._training import train_stack
@@ -86,7 +87,10 @@ def train(members: Sequence[Member], n_jobs: int | None) -> list[Trained]:
 
 
 def _train(members: Sequence[Member]) -> list[Trained]:
-    with _computing_on(members[0].settings.device), torch.enable_grad():
+    device, threads = members[0].settings.device, spare_threads.get() or torch.get_num_threads()
+    # Triton launches on the current device.
+    place = cpu_threads(threads) if device == "cpu" else torch.cuda.device(device)
+    with place, torch.enable_grad():
         return train_stack(members)
 
 
@@ -147,18 +151,3 @@ def _capacity(settings: Settings, samples: set[Sample]) -> int:
         free -= torch.cuda.memory_allocated(settings.device)
     stored = size * sum(steps.size for steps in sequences)
     return max(1, int((_MEMORY_SHARE * free - stored) // per_member))
-
-
-@contextmanager
-def _computing_on(device: str) -> Iterator[None]:
-    if device != "cpu":
-        with torch.cuda.device(device):  # Triton launches on the current device.
-            yield
-        return
-    # Gradients that fade over many steps become denormal, which CPUs compute very slowly.
-    was_flushing = bool(torch.tensor(1e-30) * 1e-10 == 0)
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(was_flushing)
