@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from . import feature_selection as feature_selection
 from . import features as features
 from . import inspection as inspection
 from . import io as io

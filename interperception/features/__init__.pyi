@@ -1,10 +1,16 @@
 from ._covariates import Covariates as Covariates
+from ._embeddings import Embeddings as Embeddings
 from ._face import ActionUnits as ActionUnits
+from ._formants import Formants as Formants
 from ._pool import Pool as Pool
+from ._scale_within import ScaleWithin as ScaleWithin
+from ._sentiment import Sentiment as Sentiment
+from ._synchrony import Synchrony as Synchrony
 from ._text_stats import TextStats as TextStats
 from ._topics import Topics as Topics
 from ._traits import BigFive as BigFive
 from ._transcript import Transcript as Transcript
+from ._turns import TurnTaking as TurnTaking
 from ._utterance_cues import UtteranceCues as UtteranceCues
 from ._voice import EGeMAPS as EGeMAPS
 from ._words import WordFrequencies as WordFrequencies
