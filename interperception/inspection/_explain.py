@@ -2,26 +2,24 @@
 
 import sys
 import warnings
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils import _safe_indexing, check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._checks import check_choice
-from .._data._ids import id_columns
 from ..model_selection import CVResult
 from ._agnostic import agnostic_attribution
-from ._attribution import PREDICTION, PROBABILITY, Attribution, Task, as_numbers, by_row
+from ._attribution import PREDICTION, PROBABILITY, Attribution, Task, as_numbers
 from ._boosters import lightgbm_attribution, stock_boosting_attribution, xgboost_attribution
 from ._explanation import Explanation
+from ._fits import Fit, classes_of, fits_of, labels_of
 from ._forests import forest_attribution
 from ._gradients import reads_sequences, sequence_attribution
 from ._linear import linear_attribution
-from ._pipelines import check_numbered, cues_for, unwrap
+from ._pipelines import check_numbered, cues_for
 from ._summary import Part
 
 _EXACT = (
@@ -31,16 +29,6 @@ _EXACT = (
     stock_boosting_attribution,
     linear_attribution,
 )
-
-
-class _Fit(NamedTuple):
-    """A fitted model, the positions in ``source`` of its training rows, and the rows to explain."""
-
-    steps: list[Any]
-    X: Any
-    source: Any
-    train: np.ndarray | None
-    rows: pd.DataFrame
 
 
 def explain(
@@ -95,8 +83,8 @@ def explain(
     {'smiles': 1.0, 'pauses': -1.0}
     """
     held_out = isinstance(model, CVResult)
-    fits = _held_out(model, X, background) if held_out else [_single(model, X, background)]
-    labels = _labels([fit.steps[-1] for fit in fits], label)
+    fits = fits_of(model, X, background)
+    labels = labels_of([fit.steps[-1] for fit in fits], label)
     seed = check_random_state(random_state).randint(2**30)
     outer, inner = (n_jobs, 1) if len(fits) > 1 else (1, n_jobs)
     found = Parallel(outer, prefer="threads")(
@@ -125,60 +113,8 @@ def _check_scored(rows: pd.DataFrame, predictions: pd.DataFrame) -> None:
         )
 
 
-def _held_out(result: CVResult, X: Any, background: Any) -> list[_Fit]:
-    if X is not None or background is not None:
-        raise TypeError(
-            "A CVResult knows its own held-out and training rows: call explain(result). "
-            "For other rows, call explain(result.estimators[i], X)."
-        )
-    if result.X is None or not result.estimators:
-        raise ValueError(
-            "This result holds tables only, as a loaded one does. Explain the result that "
-            "nested_cv returns; with the same checkpoint=, that call skips the search."
-        )
-    predictions = result.predictions
-    ids = predictions.drop_duplicates("row").set_index("row")[id_columns(predictions)]
-    keys = result.scores[["repeat", "fold", "seed"]].to_dict("records")
-    source = by_row(result.X)
-    return [
-        _Fit(
-            unwrap(estimator),
-            _safe_indexing(source, test),
-            source,
-            train,
-            ids.loc[test].reset_index().assign(**key),
-        )
-        for estimator, (train, test), key in zip(
-            result.estimators, result.splits, keys, strict=True
-        )
-    ]
-
-
-def _single(model: Any, X: Any, background: Any) -> _Fit:
-    if X is None:
-        raise TypeError("Give the rows to explain, as in explain(model, X), or a CVResult alone.")
-    if not _n_rows(X):
-        raise ValueError("X has no rows to explain.")
-    rows = pd.DataFrame({"row": np.arange(_n_rows(X))})
-    rows = rows.assign(**{name: X[name].array for name in id_columns(X)}, repeat=0, fold=0, seed=0)
-    return _Fit(unwrap(model), X, X if background is None else background, None, rows)
-
-
-def _labels(models: list[Any], label: Any) -> list[Any]:
-    """Return the classes to explain, or ``[None]`` for a regressor."""
-    if not is_classifier(models[0]):
-        if label is not None:
-            raise ValueError(f"label={label!r} names a class, but this is not a classifier.")
-        return [None]
-    classes = sorted({one for model in models for one in _classes(model)})
-    if label is None:
-        return classes[1:] if len(classes) == 2 else classes
-    check_choice("label", label, classes)
-    return [label]
-
-
 def _explain_fit(
-    index: int, fit: _Fit, labels: list[Any], seed: int, n_jobs: int | None
+    index: int, fit: Fit, labels: list[Any], seed: int, n_jobs: int | None
 ) -> tuple[list[Part], str, Any]:
     model, cues = fit.steps[-1], cues_for(fit.steps, fit.X)
 
@@ -233,15 +169,9 @@ def _outputs(model: Any, labels: list[Any]) -> list[tuple[Any, int, int]]:
     """Return each label that the model knows, its output, and -1 if that is the other class's."""
     if not is_classifier(model):
         return [(None, 0, 1)]
-    classes = _classes(model)
+    classes = classes_of(model)
     known = [(label, classes.index(label)) for label in labels if label in classes]
     return [(label, 0, 2 * k - 1) if len(classes) == 2 else (label, k, 1) for label, k in known]
-
-
-def _classes(model: Any) -> list[Any]:
-    if isinstance(model.classes_, list):
-        raise ValueError("This classifier has several outcomes. Fit and explain one per outcome.")
-    return np.asarray(model.classes_).tolist()
 
 
 def _keyed(utterances: pd.DataFrame, keys: pd.DataFrame, sign: int) -> pd.DataFrame:
@@ -249,7 +179,3 @@ def _keyed(utterances: pd.DataFrame, keys: pd.DataFrame, sign: int) -> pd.DataFr
     table = keys.iloc[utterances["row"]].reset_index(drop=True).join(utterances.drop(columns="row"))
     table[[name for name in utterances if name.startswith("shap")]] *= sign
     return table
-
-
-def _n_rows(X: Any) -> int:
-    return X.shape[0] if sparse.issparse(X) else len(X)

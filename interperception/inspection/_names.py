@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
+import pandas as pd
+
 
 def group_of(name: str) -> str:
     """Return the cue group; that is the step's name for a stock step, and else ``"other"``."""
@@ -27,3 +29,13 @@ def distinct(names: list[str]) -> list[str]:
         seen[name] += 1
         result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return result
+
+
+def shortened(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a table of cues under their short names."""
+    return table.set_axis(pd.Index(short_names(table.index), name=table.index.name))
+
+
+def readable(name: str) -> str:
+    """Return a name as figures show it."""
+    return name.replace("__", " · ")

@@ -1,7 +1,8 @@
 """From a pipeline or a search to its final estimator, and the named cues that reach it."""
 
 import warnings
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,11 +45,20 @@ def unwrap(model: Any) -> list[Any]:
 
 def cues_for(steps: list[Any], X: Any) -> Cues:
     """Pass ``X`` through all steps but the last."""
+    (cues,) = deque(named_inputs(steps, X), maxlen=1)
+    if EXCERPT not in cues.names:  # Whatever takes whole judgments is meant to get their ids.
+        check_no_ids(cues.names)
+    return cues
+
+
+def named_inputs(steps: list[Any], X: Any) -> Iterator[Cues]:
+    """Yield what each step receives; a step is applied only when the next is asked for."""
     check_is_fitted(steps[-1])
     X = _as_fitted(steps[0], X)
     names: list[str] | None = None
-    numbered = []
+    numbered: list[tuple[str, tuple[str, ...], int]] = []
     for step in steps[:-1]:
+        yield _named(step, X, names, numbered)
         # A step remembers the columns of a DataFrame; those of an array are handed on.
         given = None if isinstance(X, pd.DataFrame) else names
         X = step.transform(X)
@@ -61,14 +71,15 @@ def cues_for(steps: list[Any], X: Any) -> Cues:
             kind = type(step).__name__
             numbered.append((kind, tuple(names or ()), _width(X)))
             names = [f"{kind.lower()}{j}" for j in range(_width(X))]
-    X = _as_fitted(steps[-1], X)
+    yield _named(steps[-1], _as_fitted(steps[-1], X), names, numbered)
+
+
+def _named(step: Any, X: Any, names: list[str] | None, numbered: list[Any]) -> Cues:
     if isinstance(X, pd.DataFrame):
         names = list(map(str, X.columns))
     elif names is None:
         default = [f"x{j}" for j in range(_width(X))]
-        names = list(map(str, getattr(steps[-1], "feature_names_in_", default)))
-    if EXCERPT not in names:  # Whatever takes whole judgments is meant to get their ids.
-        _check_no_ids(names)
+        names = list(map(str, getattr(step, "feature_names_in_", default)))
     # A later step, such as a vectoriser, may have replaced the numbers with names of its own.
     left = [entry for entry in numbered if any(_is_numbered(name, entry[0]) for name in names)]
     return Cues(by_row(X), distinct(names), tuple(left))
@@ -111,7 +122,8 @@ def _as_fitted(step: Any, X: Any) -> Any:
     return X[[columns[name] for name in fitted]]
 
 
-def _check_no_ids(names: list[str]) -> None:
+def check_no_ids(names: list[str]) -> None:
+    """Refuse a model that reads ids as cues."""
     ids = sorted({*ID_COLUMNS, *(f"remainder__{name}" for name in ID_COLUMNS)}.intersection(names))
     if ids:
         raise ValueError(

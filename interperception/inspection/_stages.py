@@ -1,0 +1,108 @@
+"""Change a pipeline's cues where they first exist, and predict from there."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import _safe_indexing
+
+from .._data._excerpt import Immutable
+from ._attribution import DENSE_CELLS, by_row, dense
+from ._pipelines import _as_fitted, named_inputs
+
+
+@dataclass
+class Stage:
+    """A table of named cues, and the fitted ``steps`` that turn it into predictions."""
+
+    X: Any
+    names: list[str]
+    steps: list[Any]
+    numbered: Any = ()
+    made_by: tuple[Any, Any] = (None, None)  # The step before, and its input.
+
+    def final_input(self, X: Any) -> Any:
+        """Pass rows like those of ``X`` through all steps but the last."""
+        for step in self.steps[:-1]:
+            X = step.transform(X)
+        return _as_fitted(self.steps[-1], X)
+
+    def batches(self, n: int) -> list[slice]:
+        """Cut ``n`` changed rows into pieces that fit in memory, even if a step densifies them."""
+        size = max(256, DENSE_CELLS // max(1, len(self.names)))
+        return [slice(start, start + size) for start in range(0, n, size)]
+
+    def column(self, j: int) -> np.ndarray:
+        """Return one cue's values."""
+        if isinstance(self.X, pd.DataFrame):
+            return self.X.iloc[:, j].to_numpy()
+        return dense(self.X[:, [j]])[:, 0]
+
+    def opaque(self) -> np.ndarray:
+        """Tell which columns hold conversations or sequences."""
+        first = np.asarray(dense(_safe_indexing(self.X, [0])), dtype=object)[0]
+        return np.array([isinstance(cell, Immutable) for cell in first], dtype=bool)
+
+    def with_values(self, rows: np.ndarray, values: dict[int, np.ndarray]) -> Any:
+        """Return some rows, with new values in some columns."""
+        X = _safe_indexing(self.X, rows)
+        if not values:
+            return X
+        if sparse.issparse(X):
+            at = np.tile(np.arange(len(rows)), len(values)), np.repeat(list(values), len(rows))
+            new = sparse.coo_array((np.concatenate(list(values.values())), at), shape=X.shape)
+            return _joined(_only(X, ~np.isin(X.indices, list(values))), new)
+        if isinstance(X, pd.DataFrame):
+            X = X.reset_index(drop=True)
+            for j, new in values.items():
+                dtype = X.dtypes.iloc[j]
+                X.isetitem(j, pd.Series(new, dtype=float if dtype.kind in "iuf" else dtype))
+            return X
+        X = X.astype(float) if X.dtype.kind in "biu" else X
+        for j, new in values.items():
+            X[:, j] = new
+        return X
+
+    def mixed(
+        self, rows: np.ndarray, donors: np.ndarray, taken: np.ndarray, unit: np.ndarray
+    ) -> Any:
+        """Return ``rows``, each with its donor's values in the columns whose unit it takes."""
+        if isinstance(self.X, pd.DataFrame):
+            columns = {
+                name: values.array.take(np.where(taken == own, donors, rows))
+                for (name, values), own in zip(self.X.items(), unit, strict=True)
+            }
+            return pd.DataFrame(columns)
+        own, other = self.X[rows], self.X[donors]
+        if not sparse.issparse(own):
+            return np.where(taken[:, None] == unit, other, own)
+        stays, comes = (
+            np.repeat(taken, np.diff(X.indptr)) == unit[X.indices] for X in (own, other)
+        )
+        return _joined(_only(own, ~stays), _only(other, comes))
+
+
+def stages(steps: list[Any], X: Any) -> Iterator[Stage]:
+    """Yield the input of each step that takes a table, from the first to the final estimator."""
+    made_by = None, None
+    for i, cues in enumerate(named_inputs(steps, X)):
+        table = cues.X
+        if not isinstance(table, pd.DataFrame | np.ndarray) and not sparse.issparse(table):
+            table = pd.DataFrame(table).to_numpy() if np.ndim(next(iter(table))) == 1 else None
+        if table is not None and table.ndim == 2:
+            yield Stage(by_row(table), cues.names, steps[i:], cues.numbered, made_by)
+        made_by = steps[i], cues.X
+
+
+def _only(X: Any, entries: np.ndarray) -> Any:
+    return type(X)((np.where(entries, X.data, 0), X.indices, X.indptr), shape=X.shape)
+
+
+def _joined(X: Any, other: Any) -> Any:
+    """Add two sparse matrices, keeping the type and the narrow indices that trees require."""
+    total = sparse.csr_array(X + other)
+    total.indices, total.indptr = sparse.safely_cast_index_arrays(total, np.int32)
+    return type(X)(total)
