@@ -7,7 +7,7 @@ setup: .venv/installed
 
 .venv/installed: setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[xgboost,dask,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[xgboost,embeddings,spacy,praat,dask,dev]"
 	touch $@
 
 demo: setup

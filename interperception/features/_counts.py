@@ -20,7 +20,7 @@ from .._data._sequence import object_column
 from ._base import roles_of
 from ._cache import cached
 from ._text_base import TextExtractor, texts_of
-from ._tokens import tokenize
+from ._wording import Wording
 
 # Stands in for an empty vocabulary, since no model takes a matrix without columns.
 # The tokeniser never yields brackets, so its count is always zero.
@@ -168,6 +168,7 @@ class TermCounter(TextExtractor):
 
     def _check_settings(self) -> None:
         super()._check_settings()
+        Wording.of(self)
         span = np.asarray(self.ngram_range)
         if span.shape != (2,) or span.dtype.kind != "i" or not 1 <= span[0] <= span[1]:
             raise ValueError(
@@ -182,20 +183,21 @@ class TermCounter(TextExtractor):
 
     def _extraction_key(self) -> Hashable:
         self._check_settings()
-        return "terms", self.speaker, self.per, self.language, tuple(self.ngram_range)
+        return "terms", self.speaker, self.per, Wording.of(self).key, tuple(self.ngram_range)
 
     def _extract(self, cells: Sequence[Any]) -> list[tuple[tuple[Bag, ...], ...]]:
         rows = [texts_of(cell, self.speaker, self.per) for cell in cells]
         texts = list(dict.fromkeys(text for row in rows for role in row for text in role))
-        keys = [("terms", text, self.language, *self.ngram_range) for text in texts]
-        counted = cached(keys, lambda missing: (_count(*key[1:]) for key in missing))
+        wording, span = Wording.of(self), tuple(self.ngram_range)
+        keys = [("terms", text, *wording.key, *span) for text in texts]
+        counted = cached(keys, lambda missing: (_count(key[1], wording, *span) for key in missing))
         bags = dict(zip(texts, _bags(counted), strict=True))
         return [tuple(tuple(bags[text] for text in role) for role in row) for row in rows]
 
 
-def _count(text: str, language: str | None, shortest: int, longest: int) -> _Counted:
+def _count(text: str, wording: Wording, shortest: int, longest: int) -> _Counted:
     counts: Counter[str] = Counter()
-    for words in tokenize(text, language):
+    for words in wording.words(text):
         for n in range(shortest, longest + 1):
             runs = zip(*(words[i:] for i in range(n)), strict=False)
             counts.update(words if n == 1 else map(" ".join, runs))

@@ -34,6 +34,15 @@ def texts_of(cell: Any, speaker: str, per: str | None = None) -> list[list[str]]
     return texts
 
 
+def is_transcribed(cell: Any, role: str) -> bool:
+    """Tell whether a lack of words would mean that none were said."""
+    if not isinstance(cell, Excerpt):
+        return True
+    spoken, present = cell.conversation.utterances, cell.conversation.speakers
+    has_text = spoken is not None and spoken.text is not None and any(spoken.text)
+    return has_text and any(name in present for name in cell.speakers(role))
+
+
 def _plain_text(cell: Any, speaker: str, per: str | None) -> str:
     if speaker == "both" or per == "utterance":
         setting = "speaker='both'" if speaker == "both" else "per='utterance'"

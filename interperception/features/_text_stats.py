@@ -12,10 +12,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_choice
-from .._data._excerpt import Excerpt
 from ._base import cue_name, roles_of
 from ._cache import cached
-from ._text_base import TextExtractor, texts_of
+from ._text_base import TextExtractor, is_transcribed, texts_of
 from ._tokens import lemmas, normalize, tokenize
 
 _CUES = ("character_count", "word_count", "mean_word_length", "vocabulary_size", "stop_word_count")
@@ -133,7 +132,7 @@ class TextStats(TextExtractor):
             keys = [(text, *settings) for text in texts]
             rows = cached(keys, lambda new: (_count(key[0], self.language, own) for key in new))
             counts = np.array(rows, np.int32).reshape(-1, width)
-            return counts if _is_transcribed(cell, role) else np.full_like(counts, _UNKNOWN)
+            return counts if is_transcribed(cell, role) else np.full_like(counts, _UNKNOWN)
 
         roles = roles_of(self.speaker)
         results = [
@@ -142,15 +141,6 @@ class TextStats(TextExtractor):
         ]
         _warn_wordless([counts[:, _WORDS] for result in results for counts in result])
         return results
-
-
-def _is_transcribed(cell: Any, role: str) -> bool:
-    """Tell whether a lack of words would mean that none were said."""
-    if not isinstance(cell, Excerpt):
-        return True
-    spoken, present = cell.conversation.utterances, cell.conversation.speakers
-    has_text = spoken is not None and spoken.text is not None and any(spoken.text)
-    return has_text and any(name in present for name in cell.speakers(role))
 
 
 def _warn_wordless(word_counts: list[np.ndarray]) -> None:

@@ -1,5 +1,6 @@
 """The one tokeniser behind all text cues."""
 
+import re
 import unicodedata
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -24,6 +25,7 @@ _MARKS = regex.compile(
 )
 # Japanese corpora wrap fillers and fragments, as in "(F えー)". Those were spoken; the tag was not.
 _TAGGED_SPEECH = regex.compile(r"\([A-Z?]\d? ([^()\n]*[\p{Han}\p{Hira}\p{Kana}][^()\n]*)\)")
+_OPENS_MARK = re.compile(r"[\[{(（*<]")
 
 _APOSTROPHES = regex.compile("[’‘ʼ´`＇]")
 # Vowel signs and joiners belong to their word, which is what `\w` of the standard library misses.
@@ -38,6 +40,8 @@ def strip_marks(text: str) -> str:
     >>> strip_marks("Well[laughs]no (not today)")
     'Well no (not today)'
     """
+    if not _OPENS_MARK.search(text):
+        return text
     return _MARKS.sub(" ", _TAGGED_SPEECH.sub(r" \1 ", text))
 
 
@@ -63,6 +67,15 @@ def lemmas(words: list[str], language: str | None) -> list[str]:
     return list(map(_lemmatizer(language), words))
 
 
+def split_unspaced(letters: str) -> list[str]:
+    """Return the words in a run of letters: several, if its script has no spaces."""
+    if letters.isascii() or not _UNSPACED.search(letters):
+        return [letters]
+    from icu4py.breakers import WordBreaker  # Maps 30 MB of dictionaries.
+
+    return [word for word in WordBreaker(letters, "") if _WORD.match(word)]
+
+
 def check_language(language: str | None) -> None:
     """Raise unless ``language`` is None or has lemmas or a stop list."""
     if language is None:
@@ -81,10 +94,7 @@ def _words(line: str) -> list[str]:
     words = _WORD.findall(line)
     if line.isascii() or not _UNSPACED.search(line):
         return words
-    from icu4py.breakers import WordBreaker  # Maps 30 MB of dictionaries.
-
-    parts = (WordBreaker(word, "") if _UNSPACED.search(word) else (word,) for word in words)
-    return [word for part in parts for word in part if _WORD.match(word)]
+    return [part for word in words for part in split_unspaced(word)]
 
 
 @cache

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from ._base import cue_name, roles_of
 from ._counts import TermCounter
 from ._lda import LDA
+from ._wording import StopWords
 
 _WORDS_IN_NAME = 4
 
@@ -36,7 +37,7 @@ class Topics(TermCounter):
         The Dirichlet priors, ``1 / n_components`` by default.
     max_iter : int, default=10
         The number of passes over the training documents.
-    max_features, ngram_range, min_df, max_df, language, per
+    max_features, ngram_range, min_df, max_df, language, stem, stop_words, per
         As in :class:`WordFrequencies`.
     random_state : int, RandomState or None, default=0
         Seeds the starting topics. ``transform`` uses no random numbers.
@@ -71,6 +72,8 @@ class Topics(TermCounter):
         min_df: float = 1,
         max_df: float = 1.0,
         language: str | None = None,
+        stem: bool = False,
+        stop_words: StopWords = None,
         per: str | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
@@ -84,6 +87,8 @@ class Topics(TermCounter):
         self.min_df = min_df
         self.max_df = max_df
         self.language = language
+        self.stem = stem
+        self.stop_words = stop_words
         self.per = per
         self.random_state = random_state
 

@@ -6,11 +6,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
-from .._checks import check_choice
 from .._data._sequence import object_column
 from ._base import cue_name, input_cells, roles_of
 from ._text_base import TextMixin, texts_of
-from ._tokens import check_language, strip_marks, tokenize
+from ._wording import StopWords, Wording
 
 
 class Transcript(TextMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -26,8 +25,8 @@ class Transcript(TextMixin, TransformerMixin, BaseEstimator, auto_wrap_output_ke
     form : {"text", "raw", "tokens"}, default="text"
         The text without transcription marks, the text as it was given, or the words that the
         other text cues count, with spaces between them.
-    language : str, optional
-        An ISO 639-1 code such as ``"de"``. With ``form="tokens"``, words become their lemmas.
+    language, stem, stop_words
+        With ``form="tokens"``, as in :class:`WordFrequencies`.
 
     Examples
     --------
@@ -39,11 +38,19 @@ class Transcript(TextMixin, TransformerMixin, BaseEstimator, auto_wrap_output_ke
     """
 
     def __init__(
-        self, speaker: str = "target", *, form: str = "text", language: str | None = None
+        self,
+        speaker: str = "target",
+        *,
+        form: str = "text",
+        language: str | None = None,
+        stem: bool = False,
+        stop_words: StopWords = None,
     ) -> None:
         self.speaker = speaker
         self.form = form
         self.language = language
+        self.stem = stem
+        self.stop_words = stop_words
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the settings; there is nothing to learn."""
@@ -53,9 +60,10 @@ class Transcript(TextMixin, TransformerMixin, BaseEstimator, auto_wrap_output_ke
     def transform(self, X: Any) -> np.ndarray:
         """Return the transcripts."""
         self._check_settings()
+        wording = Wording.of(self)
         texts = object_column(
             [
-                self._in_form(text)
+                text if self.form == "raw" else "\n".join(wording.lines(text, self.form))
                 for cell in input_cells(X)
                 for [text] in texts_of(cell, self.speaker)
             ]
@@ -78,19 +86,4 @@ class Transcript(TextMixin, TransformerMixin, BaseEstimator, auto_wrap_output_ke
 
     def _check_settings(self) -> None:
         roles_of(self.speaker)
-        check_choice("form", self.form, ("text", "raw", "tokens"))
-        check_language(self.language)
-        if self.language is not None and self.form != "tokens":
-            raise ValueError(
-                f"language={self.language!r} asks for lemmas, but form={self.form!r} keeps words "
-                "as they were written. Set form='tokens', or leave language out."
-            )
-
-    def _in_form(self, text: str) -> str:
-        if self.form == "raw":
-            return text
-        if self.form == "tokens":
-            lines = tokenize(text, self.language)
-        else:
-            lines = [line.split() for line in strip_marks(text).split("\n")]
-        return "\n".join(" ".join(words) for words in lines if words)
+        Wording.of(self).check_form(self.form, ("text", "raw", "tokens"))

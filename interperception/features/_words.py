@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._checks import check_choice
 from ._base import roles_of
 from ._counts import TermCounter
+from ._wording import StopWords
 
 _GROUPS = {"tfidf": "tfidf", "count": "counts"}
 
@@ -19,7 +20,7 @@ class WordFrequencies(TermCounter):
     """Counts or TF-IDF weights of the training rows' most frequent words.
 
     Given the same tokens, the values are those of scikit-learn's ``CountVectorizer`` and
-    ``TfidfVectorizer``. No stop list is applied, so "I" and "not" are cues like any other.
+    ``TfidfVectorizer``. By default there is no stop list, so "I" and "not" are cues too.
 
     Parameters
     ----------
@@ -35,6 +36,11 @@ class WordFrequencies(TermCounter):
         In how many training documents a term must and may occur: a number, or as a float a share.
     language : str, optional
         An ISO 639-1 code such as ``"de"``, to count lemmas.
+    stem : bool, default=False
+        Whether to count the Snowball stems of ``language`` instead of its lemmas.
+    stop_words : str or collection of str, optional
+        Words to leave out, as they are written: the code of a stopwords-iso list, or your own.
+        Those lists hold negations, so "I do not trust you" becomes "trust".
     per : {None, "utterance"}, default=None
         With ``"utterance"``, each utterance is a document and the output is a column of sequences.
     sparse_output : bool, default=True
@@ -67,6 +73,8 @@ class WordFrequencies(TermCounter):
         min_df: float = 1,
         max_df: float = 1.0,
         language: str | None = None,
+        stem: bool = False,
+        stop_words: StopWords = None,
         per: str | None = None,
         sparse_output: bool = True,
     ) -> None:
@@ -77,6 +85,8 @@ class WordFrequencies(TermCounter):
         self.min_df = min_df
         self.max_df = max_df
         self.language = language
+        self.stem = stem
+        self.stop_words = stop_words
         self.per = per
         self.sparse_output = sparse_output
 
