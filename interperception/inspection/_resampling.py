@@ -1,0 +1,128 @@
+"""A bootstrap that draws people, each with all of their rows."""
+
+import warnings
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, stats
+from sklearn.utils import check_consistent_length, check_random_state, check_scalar, gen_batches
+
+from .._checks import check_choice
+from .._folds._units import connect, filled_id_columns, read_labels, read_link, read_people
+from ..models._input import check_row_order
+from ..srm._people import ROLES
+
+_FEWEST, _FEW = 3, 10
+_CELLS_AT_ONCE = 2**22
+
+
+class Units(NamedTuple):
+    """The independent unit of each row, numbered from 0, and what such units are called."""
+
+    numbers: np.ndarray
+    name: str
+
+    @property
+    def n(self) -> int:
+        return int(self.numbers.max()) + 1
+
+    @property
+    def repeated(self) -> bool:
+        return self.n < len(self.numbers)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Add up the rows of each unit."""
+        rows = np.arange(len(self.numbers))
+        return sparse.csr_array((np.ones(len(rows)), (self.numbers, rows))) @ values
+
+    def __str__(self) -> str:
+        rows = f"{len(self.numbers)} rows"
+        return f"{rows} of {self.n} {self.name}" if self.repeated else f"{rows}, each independent"
+
+
+def read_units(data: pd.DataFrame, groups: Any, used: np.ndarray) -> Units:
+    """Return the units of the ``used`` rows: ``groups``, or else the people in the id columns."""
+    if isinstance(groups, str):
+        check_choice("groups", groups, data.columns)
+        groups = data[groups]
+    groups = data if groups is None else groups
+    check_consistent_length(data, groups)
+    check_row_order(groups, data)
+    if isinstance(groups, pd.DataFrame):
+        units = _from_ids(groups[used])
+    else:
+        units = Units(read_labels(np.asarray(groups, dtype=object)[used], "groups"), "groups")
+    if units.n < _FEWEST:
+        raise ValueError(f"There are {units}; resampling needs at least {_FEWEST} of them.")
+    if units.n < _FEW:
+        warnings.warn(f"There are only {units}, so the intervals are rough.", stacklevel=3)
+    return units
+
+
+def _from_ids(ids: pd.DataFrame) -> Units:
+    columns = filled_id_columns(ids)
+    if not columns:
+        return Units(np.arange(len(ids)), "rows")
+    links = [read_link(ids[name]) for name in columns if name not in ROLES]
+    people = read_people(ids) if len(links) < len(columns) else links[0][None]
+    numbers = connect(people, links)
+    if 2 * np.bincount(numbers).max() > len(numbers):
+        raise ValueError(
+            "Most rows are connected through shared people, so there are no independent groups to "
+            "resample. Say who was sampled: groups='target' for a fixed panel of raters, or "
+            "groups='perceiver' if all rate the same few. The result then holds for those raters "
+            "or targets only."
+        )
+    alone = numbers.max() == people.max() and len(links) < len(columns)
+    return Units(numbers, "people" if alone else "groups")
+
+
+def complete_rows(values: pd.DataFrame) -> np.ndarray:
+    """Return which rows have every value, and warn of the others."""
+    if infinite := list(values.columns[values.isin([np.inf, -np.inf]).any()]):
+        raise ValueError(f"The columns {infinite} hold infinite values. Replace those with NaN.")
+    used = values.notna().all(axis=1).to_numpy()
+    if not used.all():
+        worst = values.isna().sum().idxmax()
+        message = f"{(~used).sum()} of {len(used)} rows have missing values, most in {worst!r}"
+        if used.sum() < _FEWEST:
+            raise ValueError(f"{message}. Fill them in, or leave that column out.")
+        warnings.warn(f"{message}. They are left out.", stacklevel=3)
+    return used
+
+
+class Bootstrap:
+    """The settings of a percentile bootstrap."""
+
+    def __init__(self, n_resamples: int, confidence: float, random_state: Any) -> None:
+        self.n_resamples = check_scalar(n_resamples, "n_resamples", Integral, min_val=2)
+        self.confidence = check_scalar(
+            confidence, "confidence", Real, min_val=0, max_val=1, include_boundaries="neither"
+        )
+        self.random = check_random_state(random_state)
+
+    def draw(self, statistic: Callable[[np.ndarray], np.ndarray], sums: np.ndarray) -> np.ndarray:
+        """Return a row per resample: the ``statistic`` of the drawn units' total ``sums``."""
+        n, draws = len(sums), []
+        for batch in gen_batches(self.n_resamples, max(1, _CELLS_AT_ONCE // max(sums.shape))):
+            size = batch.stop - batch.start
+            drawn = self.random.randint(n, size=(size, n)) + n * np.arange(size)[:, None]
+            counts = np.bincount(drawn.ravel(), minlength=size * n).reshape(size, n)
+            draws.append(statistic(counts @ sums))
+        return np.concatenate(draws)
+
+    def limits(self, draws: np.ndarray, units: Units) -> np.ndarray:
+        """Return the lower and upper limits of each column, leaving out undefined draws."""
+        tail = (1 - self.confidence) / 2
+        if units.repeated:
+            # Percentiles over a few people are too narrow. This widens them as t widens z.
+            quantile = stats.t.ppf(tail, units.n - 1) * np.sqrt(units.n / (units.n - 1))
+            tail = stats.norm.cdf(quantile)
+        limits, defined = np.full((2, draws.shape[1]), np.nan), np.isfinite(draws).any(axis=0)
+        limits[:, defined] = np.nanquantile(
+            draws[:, defined], [tail, 1 - tail], 0, method="weibull"
+        )
+        return limits
