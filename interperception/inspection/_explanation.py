@@ -1,6 +1,6 @@
 """The result of ``explain``."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_scalar
 
-from ._names import short_names
+from ._by_effect import EffectExplanation
+from ._names import shortened
 from ._summary import Part, spread, summarize
 
 
@@ -21,6 +22,12 @@ class Explanation:
         A row per cue, largest first, over the ``n_fits`` fits that had the cue: its ``group``;
         ``mean_abs_shap``; ``direction``, the correlation of the cue with its SHAP values, averaged
         over fits; and ``frequency``, the share of those fits that gave it any non-zero value.
+        The order is that of ``overall``, the mean absolute value over all fits, in which a fit
+        without the cue counts as 0.
+    stability : DataFrame
+        A row per cue, in the same order: the ``mean`` and ``sd`` over all fits of its mean absolute
+        value; the shares of all fits in which it was ``present``, ``used`` and in the ``top_10``;
+        and ``same_direction``, the share of the fits with a direction that agree with the mean.
     groups : DataFrame
         A row per cue group, largest first. ``sum_abs_shap`` adds up the mean absolute values of
         its cues in each fit and averages over fits; ``sd`` is its spread over fits.
@@ -46,7 +53,7 @@ class Explanation:
         names = dict.fromkeys(name for part in parts for name in part.names)
         self.names = pd.Index(list(names), name="cue")
         places = [self.names.get_indexer(part.names) for part in parts]
-        self.cues, self.groups = summarize(parts, self.names, places)
+        self.cues, self.groups, self.stability = summarize(parts, self.names, places)
         self.rows = pd.concat([part.rows for part in parts], ignore_index=True)
         self.values = self._stack([part.values for part in parts], places)
         self.data = self._stack([part.data for part in parts], places)
@@ -71,6 +78,66 @@ class Explanation:
 
         check_scalar(max_cues, "max_cues", Integral, min_val=1)
         return plot_bars(self._largest(max_cues), self.groups, self.scale, self._n_fits, ax)
+
+    def plot_directions(
+        self, ax: Any = None, *, min_frequency: float = 0.5, n_labels: int = 8
+    ) -> Any:
+        """Draw each cue's ``overall`` importance against its direction (Grunenberg et al., 2025).
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; by default a new figure.
+        min_frequency : float, default=0.5
+            The least ``frequency`` of a cue that is shown. One without a direction never is.
+        n_labels : int, default=8
+            How many of the largest cues to name.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        from ._figures import plot_directions
+
+        check_scalar(min_frequency, "min_frequency", Real, min_val=0, max_val=1)
+        check_scalar(n_labels, "n_labels", Integral, min_val=0)
+        if self._n_labels() > 1:
+            raise ValueError("Several classes have no direction. Choose one with explain(label=).")
+        shown = self.cues[self.cues["frequency"] >= min_frequency].dropna(subset="direction")
+        return plot_directions(shortened(shown), list(self.groups.index), n_labels, ax)
+
+    def plot_groups(self, ax: Any = None) -> Any:
+        """Draw each cue group's sum, coloured as in ``plot_directions``, and return the axes."""
+        from ._figures import plot_groups
+
+        return plot_groups(self.groups, ax)
+
+    def by_effect(self) -> EffectExplanation:
+        """Tell which cues make a generous perceiver, a well-liked target, or a pair that clicks.
+
+        The Social Relations Model's decomposition is linear, so each cue's SHAP values split
+        exactly into its effects. Cues are ranked by the covariance of their part with the predicted
+        effect, less what the other effects add to it by chance, averaged over repeats and seeds.
+
+        Returns
+        -------
+        EffectExplanation
+            With the tables ``cues`` and ``groups``, ``top(effect)``, ``parts(cue)`` and ``plot()``.
+
+        Examples
+        --------
+        In one group of five, age belongs to the target and smiles differ from pair to pair.
+
+        >>> from itertools import permutations
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from interperception.inspection import explain
+        >>> X = pd.DataFrame(permutations(range(5), 2), columns=["perceiver", "target"])
+        >>> X = X.assign(age=20 + X["target"], smiles=(X["perceiver"] + X["target"]) % 3)
+        >>> model = LinearRegression().fit(X[["age", "smiles"]], X["age"] + X["smiles"])
+        >>> explain(model, X).by_effect().cues["effect"].to_dict()
+        {'age': 'target', 'smiles': 'relationship'}
+        """
+        return EffectExplanation(self.rows, self.values, self.names, self.cues)
 
     def to_shap(self, *, max_cues: int | None = None) -> Any:
         """Return a dense ``shap.Explanation`` for shap's own plots.
@@ -125,7 +192,7 @@ class Explanation:
     def _largest(self, n: int) -> pd.DataFrame:
         """Return up to ``n`` of the cues in use, under short names."""
         top = self.cues.head(max(1, min(n, np.count_nonzero(self.cues["frequency"]))))
-        return top.set_axis(pd.Index(short_names(top.index), name="cue"))
+        return shortened(top)
 
     def _dense(self, max_cues: int | None) -> tuple[np.ndarray, np.ndarray, list[str]]:
         if max_cues is not None:

@@ -1,12 +1,14 @@
 """Figures of importance: by shuffling, against direction, by cue group and by effect."""
 
+from collections.abc import Iterable
+from itertools import count
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from ._names import readable
+from ._names import readable, short_names
 
 _BAR = "#8c8c8c"
 _EFFECT_COLOURS = {
@@ -16,6 +18,19 @@ _EFFECT_COLOURS = {
     "occasion": "#8c8c8c",
 }
 _MARKERS = "os^Dv"
+_USUAL = (
+    "tfidf",
+    "counts",
+    "topics",
+    "meta",
+    "frequency",
+    "energy",
+    "spectral",
+    "temporal",
+    "embeddings",
+    "face",
+    "traits",
+)
 
 
 def plot_importance(table: pd.DataFrame, label: str, ax: Any) -> Any:
@@ -26,25 +41,26 @@ def plot_importance(table: pd.DataFrame, label: str, ax: Any) -> Any:
     return ax
 
 
-def plot_groups(groups: pd.DataFrame, styles: dict[str, Any], ax: Any) -> Any:
+def plot_groups(groups: pd.DataFrame, ax: Any) -> Any:
     """Draw each cue group's sum, with its standard deviation over fits."""
     ax = _rows_of(list(groups.index), 0.3, ax)
-    colours = [styles[group]["color"] for group in groups.index]
+    colours = [_styles(groups.index)[group]["color"] for group in groups.index]
     ax.barh(range(len(groups)), groups["sum_abs_shap"], xerr=groups["sd"].fillna(0), color=colours)
     spread = " (mean ± SD over fits)" if groups["sd"].notna().any() else ""
     ax.set_xlabel(f"Sum of mean |SHAP|{spread}")
     return ax
 
 
-def plot_directions(cues: pd.DataFrame, styles: dict[str, Any], n_labels: int, ax: Any) -> Any:
+def plot_directions(cues: pd.DataFrame, groups: list[str], n_labels: int, ax: Any) -> Any:
     """Draw each cue's importance against its direction, and name the largest."""
     if ax is None:
         _, ax = plt.subplots(figsize=(6.5, 5), layout="constrained")
+    styles = _styles(groups)
     for group, own in cues.groupby("group"):
         ax.scatter(own["direction"], own["overall"], 22, alpha=0.8, label=group, **styles[group])
     top = 1.12 * cues["overall"].max() if len(cues) else 1.0
     ax.axvline(0, color="0.8", linewidth=0.8, zorder=0)
-    ax.set(xlim=(-1.08, 1.08), ylim=(0, top), ylabel="Mean |SHAP|")
+    ax.set(xlim=(-1.08, 1.08), xticks=np.linspace(-1, 1, 5), ylim=(0, top), ylabel="Mean |SHAP|")
     ax.set_xlabel("Direction (r of the cue with its SHAP values)")
     ax.spines[["top", "right"]].set_visible(False)
     _name_points(cues.head(n_labels), top, ax)
@@ -66,25 +82,28 @@ def plot_effects(table: pd.DataFrame, ax: Any) -> Any:
     return ax
 
 
-def group_styles(groups: list[str]) -> dict[str, dict[str, Any]]:
-    """Give each group a colour and a marker, by its place in the list."""
+def _styles(groups: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """Give each group a colour and a marker; the usual groups keep theirs in every figure."""
+    groups = sorted(groups)
+    taken = {group: _USUAL.index(group) for group in groups if group in _USUAL}
+    free = (i for i in count() if i not in taken.values())
+    places = {group: taken[group] if group in taken else next(free) for group in groups}
     return {
         group: {"color": f"C{i}", "marker": _MARKERS[(i + i // 10) % len(_MARKERS)]}
-        for i, group in enumerate(groups)
+        for group, i in places.items()
     }
 
 
 def _name_points(cues: pd.DataFrame, top: float, ax: Any) -> None:
     """Put each name on a line of its own, towards the middle, with a leader to its point."""
     height = top
-    own = cues.index.str.split("__").str[-1]
-    names = np.where(own.duplicated(keep=False), cues.index.map(readable), own)
+    names = [readable(name) for name in short_names(cues.index, parts=1)]
     for i, (name, x, y) in enumerate(zip(names, cues["direction"], cues["overall"], strict=True)):
-        height = max(min(y, height - 0.055 * top), 0.055 * top * (len(cues) - i))
+        height = max(min(y, height - 0.05 * top), 0.05 * top * (len(cues) - i))
         ax.annotate(
             name,
             (x, y),
-            (x - np.copysign(0.15, x), height),
+            (np.copysign(min(abs(x) - 0.15, 0.45), x), height),
             horizontalalignment="right" if x >= 0 else "left",
             verticalalignment="center",
             fontsize="small",

@@ -54,9 +54,9 @@ def classes_of(model: Any) -> list[Any]:
 def _held_out(result: CVResult, X: Any, background: Any) -> list[Fit]:
     if X is not None or background is not None:
         raise TypeError(
-            "A CVResult knows its own held-out and training rows: pass it alone, as in "
-            "explain(result), and name any other argument. For other rows, pass "
-            "result.estimators[i] and X."
+            "A CVResult knows its own held-out and training rows: call explain(result), or "
+            "likewise, and name any other argument. "
+            "For other rows, pass result.estimators[i] and X."
         )
     if result.X is None or not result.estimators:
         raise ValueError(

@@ -12,11 +12,15 @@ def group_of(name: str) -> str:
     return parts[-2] if len(parts) > 1 and parts[-2] else "other"
 
 
-def short_names(names: Iterable[str]) -> list[str]:
-    """Return the names without their step prefixes, except where two would become the same."""
-    pairs = [(name, "__".join(name.split("__")[-3:])) for name in names]
-    counts = Counter(short for _, short in pairs)
-    return [short if counts[short] == 1 else name for name, short in pairs]
+def short_names(names: Iterable[str], parts: int = 3) -> list[str]:
+    """Return the last parts of the names, with more of them where two would become the same."""
+    split = [name.split("__") for name in names]
+    short = ["__".join(pieces[-parts:]) for pieces in split]
+    for n in range(parts + 1, max(map(len, split), default=0) + 1):
+        counts = Counter(short)
+        pairs = zip(short, split, strict=True)
+        short = [name if counts[name] == 1 else "__".join(own[-n:]) for name, own in pairs]
+    return short
 
 
 def distinct(names: list[str]) -> list[str]:

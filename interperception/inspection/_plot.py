@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.patches import Patch
 
+from ._names import readable
+
 _RAISES, _LOWERS, _UNCLEAR, _GROUP = "#b2182b", "#2166ac", "#b0b0b0", "#4d4d4d"
 _MEANINGS = {_RAISES: "raises the prediction", _LOWERS: "lowers it", _UNCLEAR: "no clear direction"}
 _CLEAR = 0.3
@@ -21,7 +23,7 @@ def plot_bars(cues: pd.DataFrame, groups: pd.DataFrame, scale: str, n_fits: int,
 
     direction = cues["direction"].to_numpy()
     colours = np.select([direction >= _CLEAR, direction <= -_CLEAR], [_RAISES, _LOWERS], _UNCLEAR)
-    bars = ax.barh(at_cues, cues["mean_abs_shap"], color=colours)
+    bars = ax.barh(at_cues, cues["overall"], color=colours)
     notes = [_note(r, known, n_fits) for r, known in zip(direction, cues["n_fits"], strict=True)]
     ax.bar_label(bars, notes, padding=3, fontsize="small")
     ax.axhline(len(cues), color=_UNCLEAR, linewidth=0.8)
@@ -31,7 +33,7 @@ def plot_bars(cues: pd.DataFrame, groups: pd.DataFrame, scale: str, n_fits: int,
     _label_side(ax, "top", f"Mean absolute SHAP value of a cue (units of the {scale})")
     _label_side(sums, "bottom", "Sum over a cue group")
 
-    labels = [name.replace("__", " · ") for name in cues.index]
+    labels = list(map(readable, cues.index))
     labels += [f"{name} ({n:,} cue{'s' * (n > 1)})" for name, n in groups["n_cues"].items()]
     # Words such as "$5" are not formulas.
     ax.set_yticks([*at_cues, *at_groups], labels, parse_math=False, usetex=False)

@@ -12,6 +12,7 @@ from ._names import group_of
 
 # A correlation over two rows is always 1 or -1.
 _FEWEST_ROWS = 3
+_TOP = 10
 
 
 @dataclass
@@ -66,8 +67,8 @@ def spread(matrix: sparse.csr_array, columns: np.ndarray, width: int) -> sparse.
 
 def summarize(
     parts: list[Part], names: pd.Index, places: list[np.ndarray]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the tables of cues and groups. ``places`` finds each part's cues in ``names``."""
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Return ``cues``, ``groups`` and ``stability``; ``places`` finds parts' cues in ``names``."""
     fits, fit_of = np.unique([part.fit for part in parts], return_inverse=True)
     total, n_rows = np.zeros((len(fits), len(names))), np.zeros(len(fits))
     known = np.zeros(total.shape, dtype=bool)
@@ -75,31 +76,53 @@ def summarize(
         total[fit, place] += part.total
         known[fit, place] = True
         n_rows[fit] += len(part.rows)
+    direction, agreement = np.full((2, len(names)), np.nan)
+    # A cue that raises one class lowers another, so several classes have no direction.
+    if len(parts) == len(fits):
+        direction, agreement = _direction(parts, places, len(names))
     cues = pd.DataFrame(
         {
             "group": [group_of(name) for name in names],
             "mean_abs_shap": total.sum(axis=0) / (n_rows @ known),
-            # A cue that raises one class lowers another, so several classes have no direction.
-            "direction": _direction(parts, places, len(names))
-            if len(parts) == len(fits)
-            else np.nan,
+            "direction": direction,
             "frequency": (total > 0).sum(axis=0) / known.sum(axis=0),
             "n_fits": known.sum(axis=0),
+            "overall": total.sum(axis=0) / n_rows.sum(),
         },
         index=names,
     )
-    per_fit = pd.DataFrame((total / n_rows[:, None]).T).groupby(cues["group"].to_numpy()).sum()
+    sizes = total / n_rows[:, None]
+    stability = _stability(sizes, known).set_axis(names).assign(same_direction=agreement)
+    per_fit = pd.DataFrame(sizes.T).groupby(cues["group"].to_numpy()).sum()
     groups = pd.DataFrame({"sum_abs_shap": per_fit.mean(axis=1), "sd": per_fit.std(axis=1)})
     groups["share"] = groups["sum_abs_shap"] / groups["sum_abs_shap"].sum()
     groups["n_cues"] = cues["group"].value_counts()
-    return (
-        cues.sort_values("mean_abs_shap", ascending=False, kind="stable"),
-        groups.rename_axis("group").sort_values("sum_abs_shap", ascending=False, kind="stable"),
+    # By its mean over the fits that had it, one fold's topic would outrank the cues of all folds.
+    order = np.argsort(-cues["overall"].to_numpy(), kind="stable")
+    groups = groups.rename_axis("group").sort_values("sum_abs_shap", ascending=False, kind="stable")
+    return cues.iloc[order], groups, stability.iloc[order]
+
+
+def _stability(sizes: np.ndarray, known: np.ndarray) -> pd.DataFrame:
+    """Describe how each cue's mean absolute value (fits x cues) varies over fits."""
+    k = min(_TOP, sizes.shape[1])
+    least = np.partition(sizes, -k, axis=1)[:, [-k]]
+    return pd.DataFrame(
+        {
+            "mean": sizes.mean(axis=0),
+            "sd": sizes.std(axis=0, ddof=1) if len(sizes) > 1 else np.nan,
+            "present": known.mean(axis=0),
+            "used": (sizes > 0).mean(axis=0),
+            f"top_{_TOP}": ((sizes >= least) & (sizes > 0)).mean(axis=0),
+        }
     )
 
 
-def _direction(parts: list[Part], places: list[np.ndarray], width: int) -> np.ndarray:
-    """Average the correlations of the fits, or pool the rows if all fits have too few."""
+def _direction(parts: list[Part], places: list[np.ndarray], width: int) -> tuple[Any, Any]:
+    """Return the fits' mean correlation, and the share of them that have its sign.
+
+    If all fits have too few rows, these are pooled.
+    """
 
     def aligned(tables: list[Any]) -> np.ndarray:
         wide = [np.full((table.shape[0], width), np.nan) for table in tables]
@@ -108,8 +131,12 @@ def _direction(parts: list[Part], places: list[np.ndarray], width: int) -> np.nd
         return np.vstack(wide)
 
     if max(len(part.rows) for part in parts) >= _FEWEST_ROWS:
-        return pd.DataFrame(aligned([part.direction[None] for part in parts])).mean().to_numpy()
-    return _pearson(aligned([part.values for part in parts]), aligned([p.data for p in parts]))
+        each = aligned([part.direction[None] for part in parts])
+        n = np.isfinite(each).sum(axis=0)
+        mean = np.nansum(each, axis=0) / np.where(n, n, np.nan)
+        return mean, (each * mean > 0).sum(axis=0) / np.where(n > 1, n, np.nan)
+    values, data = aligned([part.values for part in parts]), aligned([p.data for p in parts])
+    return _pearson(values, data), np.nan
 
 
 def _pearson(values: np.ndarray, data: np.ndarray) -> np.ndarray:

@@ -117,8 +117,8 @@ def test_categories_integers_and_classes():
     assert permutation_importance(model, X, y).table.index.tolist() == ["sex", "age"]
 
 
-def test_both_work_through_a_pipeline_on_judgments(judgments):
-    X, y = judgments
+def test_both_work_through_a_pipeline_on_judgments(study, judgments):
+    X, y = judgments[0], study.truth["praise"].to_numpy()
     cues = make_union(WordFrequencies(weighting="count"), BigFive("tipi"))
     result = nested_cv(make_pipeline(cues, Ridge()), X, y, cv=3, progress=False)
     found = partial_dependence(result, cues="great", n_jobs=2)
@@ -130,8 +130,7 @@ def test_both_work_through_a_pipeline_on_judgments(judgments):
     np.testing.assert_allclose(np.diff(curve) / np.diff(curve.index), np.mean(slopes))
     assert "great" in repr(found)
     importance = permutation_importance(result, n_jobs=2)
-    words = importance.table.query("group == 'counts'")
-    assert words.index[0].endswith("__great")
+    assert importance.table.index[0].endswith("__great")
     assert "MSE" in repr(importance)
     with pytest.raises(ValueError, match="fits several cues"):
         partial_dependence(result, cues="extraversion")

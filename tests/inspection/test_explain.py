@@ -110,6 +110,7 @@ def test_held_out_tables_equal_a_loop_over_shap(chats, result):
         frequency=("size", lambda size: (size > 1e-14).mean()),
         n_fits=("fit", "size"),
     )
+    expected["overall"] = loop.groupby("cue")["size"].sum() / 6
     assert expected["n_fits"].min() < 6
     found = explain(result, n_jobs=2)
     pd.testing.assert_frame_equal(
@@ -118,6 +119,45 @@ def test_held_out_tables_equal_a_loop_over_shap(chats, result):
     per_fit = loop.groupby("fit")["size"].sum()
     assert_allclose(found.groups.loc["other"], [per_fit.mean(), per_fit.std(), 1, len(expected)])
     assert set(found.cues.index[:2]) == {"thanks", "no"}
+
+    sizes, r = (loop.pivot_table(v, "cue", "fit", dropna=False) for v in ("size", "r"))
+    filled = sizes.fillna(0).round(14)
+    agree = np.sign(r).eq(np.sign(r.mean(axis=1)), axis=0).sum(axis=1) / r.count(axis=1)
+    stability = {
+        "mean": filled.mean(axis=1),
+        "sd": filled.std(axis=1),
+        "present": sizes.notna().mean(axis=1),
+        "used": filled.gt(0).mean(axis=1),
+        "top_10": (filled.rank(ascending=False, method="min").le(10) & filled.gt(0)).mean(axis=1),
+        "same_direction": agree.where(r.count(axis=1) > 1),
+    }
+    pd.testing.assert_frame_equal(
+        found.stability.sort_index(), pd.DataFrame(stability), check_index_type=False
+    )
+
+
+def test_a_cue_of_a_single_fold_does_not_top_the_table():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["steady", "topic"])
+
+    class NamedByFold(StandardScaler):
+        def get_feature_names_out(self, input_features=None):
+            return np.array(["steady", f"topic {self.mean_[1]}"], dtype=object)
+
+    model, groups = make_pipeline(NamedByFold(), Ridge()), np.arange(60) // 12
+    y = X["steady"] + 2 * X["topic"]
+    found = explain(nested_cv(model, X, y, groups=groups, progress=False))
+    assert found.cues["mean_abs_shap"].idxmax() != "steady"
+    assert found.cues.index[0] == "steady"
+    assert found.stability["present"].tolist() == [1] + [0.2] * 5
+
+
+def test_the_figures_show_the_tables(result):
+    found = explain(result)
+    shown = found.cues.query("frequency >= 0.5").dropna()
+    ax = found.plot_directions(n_labels=2)
+    assert_allclose(ax.collections[0].get_offsets(), shown[["direction", "overall"]])
+    assert {text.get_text() for text in ax.texts} == {"thanks", "no"}
+    assert_allclose(found.plot_groups().patches[0].get_width(), found.groups["sum_abs_shap"])
 
 
 def test_each_held_out_prediction_keeps_its_values(chats, result):
