@@ -99,6 +99,9 @@ def _parts(step: Any, columns: Columns, table: pd.DataFrame) -> list[tuple[Any, 
         routes = [(part, _chosen(key, columns, table)) for _, part, key in step.transformers]
         taken = {i for _, chosen in routes for i in chosen}
         return [*routes, (step.remainder, [i for i in columns if i not in taken])]
+    if hasattr(step, "_transformers_for") and not isinstance(step, type):
+        # A model that picks its transformers by what the study has.
+        return [(part, columns) for part in step._transformers_for(table)]
     space = getattr(step, "param_grid", None) or getattr(step, "param_distributions", None)
     if space and hasattr(step, "estimator"):
         grids = [space] if isinstance(space, Mapping) else space

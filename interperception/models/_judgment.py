@@ -1,0 +1,255 @@
+"""The default model: whatever a study has, in one calibrated blend."""
+
+import warnings
+from collections.abc import Collection, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin, clone
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from .._checks import check_choice
+from .._data._ids import EXCERPT
+from .._data._problems import quoted
+from .._data._tables import as_names
+from ..srm._people import ROLES
+from ._forest import ForestRegressor
+from ._input import CueTableMixin, Matrix, as_dense, read_cues, read_ratings
+from ._judgment_blend import SPREADS, blend_weights, stretch
+from ._judgment_block import Block
+from ._judgment_folds import Folds, inner_folds
+from ._judgment_ridge import fit_ridge
+from ._judgment_survey import KINDS, kept_columns, study_blocks, text_blocks
+
+_N_TREES, _ROWS_PER_TREE = 200, 4000
+
+
+class JudgmentRegressor(CueTableMixin, RegressorMixin, BaseEstimator):
+    """Predict ratings from whatever the study has, with nothing to tune.
+
+    It finds the study's blocks of cues (each speaker's words, voice, face and ready-made cues,
+    turn-taking, traits and covariates), fits a ridge regression to each block, one to all of
+    them, and a forest to all but the text, and blends these by how they do on people whom they
+    have not seen. Give it the ``X`` of :func:`~interperception.load_judgments`, not a pipeline's
+    output. A plain feature table with id columns is one block.
+
+    Parameters
+    ----------
+    embeddings : str, optional
+        The sentence-transformers model that embeds the text. By default none is used.
+    cues : transformer or list of them, optional
+        Further blocks. Kept columns of the ratings may be outcomes, so they are used only if
+        named here, as in ``Covariates(["duration"])``.
+    exclude : list of str, default=()
+        Kinds of block to leave out: ``"words"``, ``"characters"``, ``"closing"``, ``"style"``,
+        ``"embeddings"``, ``"turns"``, ``"voice"``, ``"face"``, ``"cues"``, ``"traits"`` and
+        ``"covariates"``; or the roles ``"perceiver"``, ``"target"`` and ``"partner"``.
+    calibration : {"balanced", "ccc", "squared_error"}, default="balanced"
+        How widely predictions spread; r is the same for all. ``"ccc"`` matches the ratings'
+        spread, ``"squared_error"`` shrinks it by r, and ``"balanced"`` lies between them.
+    cv : int or splitter, default=5
+        The folds on which penalties and weights are learned. A number means folds by person.
+    memory : path or joblib.Memory, optional
+        Where to keep voice, face and embedding cues on disk.
+    random_state : int, RandomState or None, default=0
+        Seeds the folds and the forest.
+
+    Attributes
+    ----------
+    members_ : DataFrame
+        A row per model: ``n_cues``, ``penalty``, ``weight`` in the blend, and the ``pearson`` r on
+        the inner folds, which is a little optimistic.
+    intercept_ : float
+        The mean training rating.
+
+    Examples
+    --------
+    >>> from interperception import load_judgments
+    >>> people = [f"p{i}" for i in range(40)]
+    >>> ratings = pd.DataFrame({"target": people, "liking": [6, 2] * 20})
+    >>> said = pd.DataFrame({"conversation": people, "speaker": people})
+    >>> said["text"] = ["Thanks, gladly", "No way"] * 20
+    >>> X, y = load_judgments(ratings, "liking", utterances=said)
+    >>> JudgmentRegressor().fit(X[:30], y[:30]).predict(X[30:32]).round(1)
+    array([6., 2.])
+    """
+
+    def __init__(
+        self,
+        embeddings: str | None = None,
+        *,
+        cues: Any = None,
+        exclude: Collection[str] = (),
+        calibration: str = "balanced",
+        cv: Any = 5,
+        memory: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.embeddings = embeddings
+        self.cues = cues
+        self.exclude = exclude
+        self.calibration = calibration
+        self.cv = cv
+        self.memory = memory
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Find the cues, fit the models and blend them. ``groups`` replace the ids for folds."""
+        check_choice("calibration", self.calibration, SPREADS)
+        source = self._source(X, reset=True)
+        ratings = read_ratings(y, X)
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        learned = [(block, block.learn(source, ratings)) for block in self._blocks_for(source)]
+        self._blocks = [block for block, cues in learned if cues.shape[1]]
+        matrices = [cues for _, cues in learned if cues.shape[1]]
+        if not matrices:
+            raise ValueError(
+                f"No cue varies in X (n_samples={len(ratings)}). Pass utterances=, recordings= or "
+                "people= to load_judgments, exclude less, or name further cues in cues=."
+            )
+        unseen = set(ROLES) - {block.name.split("__")[0] for block in self._blocks}
+        if any("__" not in block.name for block in self._blocks):
+            unseen = set()
+        folds = inner_folds(self.cv, X, ratings, groups, unseen, seed)
+        self.intercept_ = float(ratings.mean())
+        self._fit_members(matrices, ratings, folds, seed)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict a rating for each row."""
+        return self._predict_from(self._read(X))
+
+    def _read(self, X: Any) -> list[Matrix]:
+        """Return each block's cues in their own units."""
+        check_is_fitted(self, "members_")
+        source = self._source(X, reset=False)
+        return [block.read(source) for block in self._blocks]
+
+    def _predict_from(self, cues: Sequence[Matrix]) -> np.ndarray:
+        matrices = [block.scale(own) for block, own in zip(self._blocks, cues, strict=True)]
+        parts = zip(self._blocks, matrices, self._coefs, strict=True)
+        total = self.intercept_ + sum(own @ coef - block.mean @ coef for block, own, coef in parts)
+        if self._forest is not None:
+            total += self._forest_weight * self._forest.predict(self._measures(matrices))
+        return total
+
+    def _measures(self, matrices: Sequence[Matrix]) -> np.ndarray:
+        """Return the forest's input."""
+        return np.hstack([m for b, m in zip(self._blocks, matrices, strict=True) if b.measures])
+
+    def _fit_members(self, matrices: list[Matrix], y: np.ndarray, folds: Folds, seed: int) -> None:
+        unit = y.std() or 1.0
+        z = (y - y.mean()) / unit
+        n = len(matrices)
+        uses = {block.name: [i] for i, block in enumerate(self._blocks)}
+        if n > 1:
+            uses["all"] = list(range(n))
+        fits = [
+            fit_ridge([matrices[i] for i in used], [1 / len(used)] * len(used), z, folds)
+            for used in uses.values()
+        ]
+        held_out = [fit.held_out for fit in fits]
+        rows = {
+            name: {"n_cues": sum(map(len, fit.weights)), "penalty": fit.penalty}
+            for name, fit in zip(uses, fits, strict=True)
+        }
+        self._forest = None
+        if any(block.measures for block in self._blocks):
+            self._forest, predicted = _fit_forest(self._measures(matrices), z, folds, seed)
+            held_out.append(predicted)
+            rows["forest"] = {"n_cues": self._forest.n_features_in_}
+        table, truth = np.column_stack(held_out), folds.deviations(z)
+        weights = blend_weights(table, truth, folds.n_effective)
+        weights *= stretch(table @ weights, truth, self.calibration)
+        self._coefs = [np.zeros(matrix.shape[1]) for matrix in matrices]
+        for used, fit, weight in zip(uses.values(), fits, weights, strict=False):
+            for i, own in zip(used, fit.weights, strict=True):
+                self._coefs[i] += unit * weight * own
+        self._forest_weight = unit * weights[-1]
+        sizes = np.linalg.norm(table, axis=0) * np.linalg.norm(truth)
+        skill = truth @ table / np.where(sizes > 0, sizes, np.nan)
+        members = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
+        self.members_ = members.assign(weight=weights, pearson=skill)
+
+    def _source(self, X: Any, *, reset: bool) -> Any:
+        """Return what the blocks read: the judgments, or a plain table as checked numbers."""
+        judgments = isinstance(X, pd.DataFrame) and EXCERPT in X.columns
+        if reset:
+            self._judgments = judgments
+        if self._judgments and not judgments:
+            raise ValueError("This model was fitted on the X of load_judgments. Pass such an X.")
+        if self._judgments:
+            return X
+        return as_dense(read_cues(self, X, np.float64, reset=reset))
+
+    def _blocks_for(self, X: Any) -> list[Block]:
+        if not self._judgments:
+            if self.embeddings is not None or self.cues is not None or self.exclude:
+                raise ValueError(
+                    "embeddings, cues and exclude need the X of load_judgments, but X is a plain "
+                    "feature table. Leave them out, or pass that X."
+                )
+            default = [f"x{i}" for i in range(self.n_features_in_)]
+            return [Block("table", _Table(list(getattr(self, "feature_names_in_", default))))]
+        if self.cues is None and (unused := kept_columns(X)):
+            warnings.warn(
+                f"JudgmentRegressor leaves out the kept columns {quoted(unused)}, which may be "
+                "outcomes. To use some, pass cues=Covariates([...]); to use none, cues=[].",
+                stacklevel=3,
+            )
+        return self._wanted(study_blocks(X, self.embeddings, self.memory))
+
+    def _wanted(self, blocks: list[Block]) -> list[Block]:
+        """Drop the excluded blocks and add the user's own."""
+        excluded = as_names(self.exclude)
+        for name in excluded:
+            check_choice("exclude", name, (*KINDS, *ROLES, "partner"))
+        kept = [b for b in blocks if not {b.kind, b.name.split("__")[0]} & set(excluded)]
+        own = [] if self.cues is None else self.cues
+        own = own if isinstance(own, list | tuple) else [own]
+        return kept + [Block(f"cues{i}", clone(transformer)) for i, transformer in enumerate(own)]
+
+    def _transformers_for(self, X: pd.DataFrame) -> list[Any]:
+        """Tell ``carry_cues`` what will be extracted; without rows, what the settings add."""
+        if EXCERPT in X.columns:
+            blocks = study_blocks(X, self.embeddings, self.memory)
+        else:
+            blocks = [] if len(X) else list(text_blocks("target", self.embeddings, self.memory))
+        return [block.transformer for block in self._wanted(blocks)]
+
+
+class _Table(TransformerMixin, BaseEstimator):
+    """Passes a plain feature table on, under its own names."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.names = names
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        return self
+
+    def transform(self, X: Any) -> Any:
+        return X
+
+    def get_feature_names_out(self, input_features: Any = None) -> list[str]:
+        return self.names
+
+
+def _fit_forest(
+    cues: np.ndarray, y: np.ndarray, folds: Folds, seed: int
+) -> tuple[ForestRegressor, np.ndarray]:
+    """Return a forest on all rows, and the centred held-out predictions of smaller ones."""
+
+    def grow(rows: np.ndarray, n_trees: int) -> ForestRegressor:
+        sampled = min(len(rows), _ROWS_PER_TREE)
+        forest = ForestRegressor(
+            n_trees, min_samples_leaf=5, max_samples=sampled, random_state=seed
+        )
+        return forest.fit(cues[rows], y[rows])
+
+    held_out = [
+        grow(train, _N_TREES // 4).predict(cues[test]) - y[train].mean()
+        for train, test in folds.splits
+    ]
+    return grow(np.arange(len(y)), _N_TREES), np.concatenate(held_out)

@@ -1,0 +1,76 @@
+"""A block of cues, and the scale on which ``JudgmentRegressor``'s models read it."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.sparsefuncs import mean_variance_axis
+
+from ..features._missing import nan_mean, nan_std
+from ._input import Matrix, as_dense, fill_missing
+
+# One wild cue, such as a failed pitch track, must not decide a prediction.
+_MOST_DEVIATIONS = 3
+
+
+class Block:
+    """The varying cues of one transformer, scaled to a total variance of 1.
+
+    ``measures`` have units of their own and are standardised one by one. Terms and embeddings
+    keep their proportions, since that would blow up the rare and the noisy ones.
+    """
+
+    def __init__(self, name: str, transformer: Any, *, measures: bool = True) -> None:
+        self.name, self.transformer, self.measures = name, transformer, measures
+
+    @property
+    def kind(self) -> str:
+        """The name without the role."""
+        return self.name.rpartition("__")[2]
+
+    def learn(self, X: Any, y: np.ndarray) -> Matrix:
+        """Fit the transformer and the scale, and return the scaled cues."""
+        cues = _as_floats(self.transformer.fit_transform(X, y))
+        self.is_sparse = sparse.issparse(cues)
+        self.measures = self.measures and not self.is_sparse
+        centre, spread = (
+            _sparse_moments(cues) if self.is_sparse else (nan_mean(cues), nan_std(cues))
+        )
+        self.columns = np.flatnonzero(spread > 1e-7 * np.abs(centre))
+        self.centre, self.spread = centre[self.columns], spread[self.columns]
+        self.names = self._names(cues.shape[1])[self.columns]
+        total = len(self.columns) if self.measures else np.sum(self.spread**2)
+        self.factor = 1 / np.sqrt(total or 1)
+        scaled = self.scale(cues[:, self.columns])
+        self.mean = np.asarray(scaled.mean(axis=0)).ravel()
+        return scaled
+
+    def read(self, X: Any) -> Matrix:
+        """Return the cues in their own units."""
+        cues = _as_floats(self.transformer.transform(X))[:, self.columns]
+        return sparse.csr_array(cues) if self.is_sparse else as_dense(cues)
+
+    def scale(self, cues: Matrix) -> Matrix:
+        """Return what ``read`` gave as the models take it; a missing cue is the training mean."""
+        cues = fill_missing(cues, self.centre)
+        if self.measures:
+            cues = ((cues - self.centre) / self.spread).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        return cues * self.factor
+
+    def _names(self, width: int) -> np.ndarray:
+        try:
+            return np.asarray(self.transformer.get_feature_names_out(), dtype=object)
+        except AttributeError:
+            return np.array([f"{self.name}__{i}" for i in range(width)], dtype=object)
+
+
+def _as_floats(cues: Any) -> Matrix:
+    if sparse.issparse(cues):
+        return sparse.csr_array(cues, dtype=float)
+    cues = np.asarray(cues, dtype=float)
+    return np.where(np.isinf(cues), np.nan, cues)
+
+
+def _sparse_moments(cues: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    mean, variance = mean_variance_axis(cues, axis=0)
+    return mean, np.sqrt(variance)

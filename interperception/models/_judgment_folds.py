@@ -1,0 +1,85 @@
+"""The folds on which ``JudgmentRegressor`` weighs its models."""
+
+from contextlib import suppress
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import check_cv
+
+from .._folds import PersonKFold
+from .._folds._grouped import Split
+from .._folds._units import filled_id_columns
+from ..srm._people import ROLES
+
+# In a small study, how people are dealt into folds moves the weights, and repeats cost little.
+_SMALL_STUDY, _MOST_SPLITS = 600, 15
+
+
+class Folds(NamedTuple):
+    """Splits, and how many independent rows their held-out errors are worth."""
+
+    splits: list[Split]
+    n_effective: float
+
+    def deviations(self, y: np.ndarray) -> np.ndarray:
+        """Return the held-out ratings, fold after fold, each minus its fold's training mean."""
+        return np.concatenate([y[test] - y[train].mean() for train, test in self.splits])
+
+
+def inner_folds(cv: Any, X: Any, y: np.ndarray, groups: Any, unseen: set[str], seed: int) -> Folds:
+    """Hold people out. ``unseen`` are the roles of which the model has no cue."""
+    ids = X[filled_id_columns(X)] if filled_id_columns(X) else None
+    if not isinstance(cv, Integral):
+        splits = list(check_cv(cv).split(X, y, groups))
+    elif groups is not None:
+        splits = _repeated(int(cv), "people", None, groups, seed)
+    elif ids is not None:
+        ids = _telling(ids, unseen)
+        splits = _by_ids(int(cv), ids, seed)
+    else:
+        raise ValueError(
+            "JudgmentRegressor weighs its models on people whom they have not seen, but X has no "
+            "id column. Keep 'target' or 'perceiver' in X, pass groups to fit, or set "
+            "cv=KFold(5) if the rows are independent."
+        )
+    # Rows that share a person are worth more than one row, and less than their number.
+    return Folds(splits, float(np.sqrt(len(y) * min(len(y), _n_people(ids, groups, len(y))))))
+
+
+def _telling(ids: pd.DataFrame, unseen: set[str]) -> pd.DataFrame:
+    """Drop a role that no model can tell apart, such as a panel of raters or a single agent."""
+    if not set(ROLES) <= set(ids):
+        return ids
+    apart = not set(ids["perceiver"]) & set(ids["target"])
+    idle = [role for role in ROLES if ids[role].nunique() == 1 or (apart and role in unseen)]
+    return ids.drop(columns=min(idle, key=lambda role: ids[role].nunique())) if idle else ids
+
+
+def _by_ids(n_splits: int, ids: pd.DataFrame, seed: int) -> list[Split]:
+    """Use the widest unit that leaves rows to train on; a handful of people may leave none."""
+    for by in ("people", "dyad", "target", "perceiver", "conversation"):
+        with suppress(ValueError):
+            return _repeated(n_splits, by, ids, None, seed)
+    return _repeated(n_splits, "people", ids, None, seed)
+
+
+def _repeated(n_splits: int, by: str, ids: Any, groups: Any, seed: int) -> list[Split]:
+    def deal(n_repeats: int) -> list[Split]:
+        splitter = PersonKFold(n_splits, by=by, n_repeats=n_repeats, random_state=seed)
+        return list(
+            splitter.split(np.empty((len(groups), 0)) if ids is None else ids, None, groups)
+        )
+
+    splits = deal(1)
+    small = sum(len(test) for _, test in splits) < _SMALL_STUDY
+    return deal(max(1, _MOST_SPLITS // len(splits))) if small else splits
+
+
+def _n_people(ids: pd.DataFrame | None, groups: Any, n_rows: int) -> int:
+    if groups is not None:
+        return pd.Series(np.asarray(groups)).nunique()
+    if ids is None:
+        return n_rows
+    return int(ids[[role for role in ROLES if role in ids] or list(ids)].nunique().max())
