@@ -1,9 +1,9 @@
-"""From clips of audio to eGeMAPS cues, in parallel and in bounded memory."""
+"""From clips of audio to cues, in parallel and in bounded memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from math import ceil, gcd
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -27,6 +27,7 @@ class Speech(NamedTuple):
     ranges: tuple[tuple[int, int], ...]
     rate: int
     versions: tuple[str, ...]
+    options: tuple[Any, ...] = ()
 
     @property
     def seconds(self) -> float:
@@ -35,29 +36,41 @@ class Speech(NamedTuple):
 
 
 class Measured(NamedTuple):
-    """The 88 cues, and whether the signal was overdriven."""
+    """The cues, and whether the signal was overdriven."""
 
     cues: np.ndarray
     clipped: bool
 
 
-def measure_speech(batch: Sequence[Speech], n_jobs: int | None) -> Iterator[Measured]:
+class Analysis(NamedTuple):
+    """``measure(samples, rate, is_piece, *options)``, and how to join its results for pieces."""
+
+    measure: Callable[..., np.ndarray]
+    combine: Callable[[Sequence[np.ndarray]], np.ndarray]
+    prefer: str
+
+
+def measure_speech(
+    batch: Sequence[Speech], analysis: Analysis, n_jobs: int | None
+) -> Iterator[Measured]:
     """Yield the cues of each item, in order."""
     pieces = [_split(speech) for speech in batch]
-    results = _in_rounds([(piece, len(own) > 1) for own in pieces for piece in own], n_jobs)
+    results = _in_rounds(
+        [(piece, len(own) > 1) for own in pieces for piece in own], analysis, n_jobs
+    )
     for own in pieces:
         values, clipped = zip(*islice(results, len(own)), strict=True)
-        yield Measured(_smile.combine(values), sum(clipped) >= _CLIPPED_SAMPLES)
+        yield Measured(analysis.combine(values), sum(clipped) >= _CLIPPED_SAMPLES)
 
 
 def _in_rounds(
-    pieces: list[tuple[Speech, bool]], n_jobs: int | None
+    pieces: list[tuple[Speech, bool]], analysis: Analysis, n_jobs: int | None
 ) -> Iterator[tuple[np.ndarray, int]]:
     for first in range(0, len(pieces), _PIECES_PER_ROUND):
         # The generator reads in this process, a few pieces ahead of the workers, which under
-        # Dask may be on machines without the files. openSMILE releases the GIL.
-        yield from Parallel(n_jobs, prefer="threads", batch_size=1)(
-            delayed(_measure)(*_read(piece), piece.rate, is_piece)
+        # Dask may be on machines without the files.
+        yield from Parallel(n_jobs, prefer=analysis.prefer, batch_size=1)(
+            delayed(_measure)(analysis.measure, *_read(piece), piece.rate, is_piece, *piece.options)
             for piece, is_piece in pieces[first : first + _PIECES_PER_ROUND]
         )
 
@@ -73,9 +86,9 @@ def _read(speech: Speech) -> tuple[np.ndarray, int]:
 
 
 def _measure(
-    samples: np.ndarray, clipped: int, rate: int, is_piece: bool
+    measure: Callable[..., np.ndarray], samples: np.ndarray, clipped: int, *settings: Any
 ) -> tuple[np.ndarray, int]:
-    return _smile.measure(samples, rate, is_piece), clipped
+    return measure(samples, *settings), clipped
 
 
 def _split(speech: Speech) -> list[Speech]:

@@ -17,11 +17,11 @@ from ._clips import Clip, Span, Timeline, Track
 from ._face_statistics import STATISTICS, Frames, describe
 from ._recorded import RecordedCues, raise_problems
 
-_UNITS = tuple(f"AU{n:02}" for n in (1, 2, 4, 5, 6, 7, 9, 10, 12, 14, 15, 17, 20, 23, 25, 26, 45))
-_CUES = tuple(("face", f"{unit}_{statistic}") for unit in _UNITS for statistic in STATISTICS)
+UNITS = tuple(f"AU{n:02}" for n in (1, 2, 4, 5, 6, 7, 9, 10, 12, 14, 15, 17, 20, 23, 25, 26, 45))
+_CUES = tuple(("face", f"{unit}_{statistic}") for unit in UNITS for statistic in STATISTICS)
 
 
-class _Face(NamedTuple):
+class Face(NamedTuple):
     """All that the usable frames depend on."""
 
     file: FileIdentity
@@ -30,7 +30,7 @@ class _Face(NamedTuple):
     versions: tuple[str, ...]
 
 
-_Key = tuple[_Face, tuple[Span, ...]]
+_Key = tuple[Face, tuple[Span, ...]]
 
 
 class ActionUnits(RecordedCues):
@@ -108,8 +108,7 @@ class ActionUnits(RecordedCues):
         return _CUES
 
     def _track(self, recording: Recording) -> Track | None:
-        face_id = self.face_id if recording.face_id is None else recording.face_id
-        return Track(recording.face, face_id, recording.offset) if recording.face else None
+        return face_track(recording, self.face_id)
 
     def _timeline(self, conversation: Conversation) -> Timeline:
         timeline = super()._timeline(conversation)
@@ -136,15 +135,21 @@ class ActionUnits(RecordedCues):
         values = dict(zip(ordered, cached(ordered, _describe, self.memory), strict=True))
         return [values[key] for key in keys]
 
-    def _face(self, path: Path, face_id: Any) -> _Face:
-        return _Face(file_identity(path), face_id, self.min_confidence, library_versions())
+    def _face(self, path: Path, face_id: Any) -> Face:
+        return Face(file_identity(path), face_id, self.min_confidence, library_versions())
+
+
+def face_track(recording: Recording, face_id: int | None) -> Track | None:
+    """Return a speaker's face, which is ``face_id`` unless the recording names its own."""
+    face_id = face_id if recording.face_id is None else recording.face_id
+    return Track(recording.face, face_id, recording.offset) if recording.face else None
 
 
 def _describe(keys: list[_Key]) -> Iterator[np.ndarray]:
     problems = []
     for face, own in groupby(keys, lambda key: key[0]):
         try:
-            frames = _read_frames(face)
+            frames = read_frames(face)
         except ValueError as error:
             problems.append(str(error))
         if not problems:
@@ -153,8 +158,9 @@ def _describe(keys: list[_Key]) -> Iterator[np.ndarray]:
     raise_problems(problems)
 
 
-def _read_frames(face: _Face) -> Frames:
-    path, columns = face.file.path, [f"{unit}_r" for unit in _UNITS]
+def read_frames(face: Face) -> Frames:
+    """Return the frames in which one face was tracked."""
+    path, columns = face.file.path, [f"{unit}_r" for unit in UNITS]
     table = read_face(
         path, face_id=face.face_id, columns=columns, min_confidence=face.min_confidence
     )
@@ -162,7 +168,7 @@ def _read_frames(face: _Face) -> Frames:
     if len(faces) > 1:
         raise ValueError(
             f"{path} holds the faces {faces}. Say which is the speaker's, with the face_id "
-            "column of the recordings or ActionUnits(face_id=...)."
+            "column of the recordings or the face_id parameter."
         )
     if faces:
         table = table[table["face_id"] == faces[0]]

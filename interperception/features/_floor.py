@@ -10,8 +10,9 @@ from .._data._excerpt import Utterances
 from ._cache import cached
 from ._tokens import strip_marks, tokenize
 
-# A brief remark is a backchannel only if the speaker carries on within this many seconds of it.
-_CARRIES_ON = 1.0
+# A brief remark in a pause is a backchannel only if the speaker is heard within this many seconds
+# before and after it.
+_NEAR = 1.0
 # Times are decimals, so 1.2 - 1.0 must count as a pause of 0.2 s.
 TICK = 1e-9
 
@@ -110,7 +111,7 @@ def _turns(
     for i in range(1, n):
         holder[i], gap[i] = speaker[held], start[i] - end[held]
         changes, inside = speaker[i] != speaker[held], end[i] <= end[held]
-        carries_on = not asks[held] and next_start[held] <= end[i] + _CARRIES_ON + TICK
+        carries_on = not asks[held] and max(gap[i], next_start[held] - end[i]) <= _NEAR + TICK
         backchannel[i] = changes and end[i] - start[i] <= brief + TICK and (inside or carries_on)
         if changes and (inside or backchannel[i]):
             turn[i] = -1

@@ -19,6 +19,11 @@ def sides(excerpt: Excerpt, role: str) -> tuple[tuple[str, ...], tuple[str, ...]
     return own, tuple(name for name in present if name not in own)
 
 
+def alone(excerpt: Excerpt, name: str) -> Excerpt:
+    """Return the same stretch of conversation with one of its speakers as the target."""
+    return Excerpt(excerpt.conversation, None, name, excerpt.window)
+
+
 def among(speakers: np.ndarray, names: Iterable[str]) -> np.ndarray:
     """Tell which ``speakers`` are one of a few ``names``."""
     found = np.zeros(len(speakers), bool)

@@ -12,7 +12,7 @@ from .._data._excerpt import Conversation, Excerpt
 from ._base import roles_of
 from ._clips import Span, merge
 from ._floor import TICK, Floor, Talk, analyse
-from ._pair import among, ratio, sides
+from ._pair import alone, among, ratio, sides
 from ._spoken import SpokenCues, Turns
 
 _ROW_CUES = (
@@ -97,7 +97,7 @@ class TurnTaking(SpokenCues):
         return [("turns", cue) for cue in (_UTTERANCE_CUES if self.per else _ROW_CUES)]
 
     def _inspect(self, cells: Sequence[Any]) -> None:
-        for excerpt in self._excerpts(cells[:1]):
+        for excerpt in self._excerpts(cells):
             for role in roles_of(self.speaker):
                 excerpt.utterances(role)
 
@@ -186,10 +186,9 @@ def _from_order(
     spoken = excerpt.conversation.utterances
     assert spoken is not None
     mine, theirs = among(spoken.speaker, own), among(spoken.speaker, other)
-    shown = np.ones(len(spoken), bool)
-    if excerpt.window is not None:
-        middle = np.where(np.isnan(spoken.end), spoken.start, (spoken.start + spoken.end) / 2)
-        shown = _within(middle, excerpt.window)
+    shown = np.zeros(len(spoken), bool)
+    for name in (*own, *other):
+        shown[alone(excerpt, name).utterances("target").position] = True
     counted, cues = ~np.isnan(words), {}
     said, heard = (words[side & shown & counted].sum() for side in (mine, theirs))
     if (mine & counted).any():

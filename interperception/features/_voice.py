@@ -1,29 +1,17 @@
 """The sound of a voice: pitch, loudness, timbre and rhythm."""
 
 from collections.abc import Sequence
-from functools import cache, partial
-from math import inf
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
-import numpy as np
 from sklearn.utils import check_scalar
 
-from .._checks import check_choice
-from .._data._excerpt import Recording
-from ..io._audio import AudioFile
-from ._audio_clips import Speech, measure_speech
-from ._cache import FileIdentity, cached, file_identity, library_versions
-from ._clips import Clip, Track, merge, subtract
-from ._recorded import RecordedCues, raise_problems
-from ._smile import CUES
-
-# Transcripts are often timed to a little beyond the recording.
-_SLACK = 0.25
-_WIDEBAND = 16_000
+from . import _smile
+from ._audio_clips import Analysis
+from ._heard import HeardCues
 
 
-class EGeMAPS(RecordedCues):
+class EGeMAPS(HeardCues):
     """The 88 eGeMAPSv02 voice cues (Eyben et al., 2016), measured by openSMILE.
 
     Takes the ``X`` of :func:`~interperception.load_judgments`, its ``excerpt`` column, or a
@@ -69,7 +57,7 @@ class EGeMAPS(RecordedCues):
     36
     """
 
-    _column = "audio"
+    _library = "opensmile"
     _why_missing = (
         "speech that is missing, untimed, silent or shorter than min_duration, and the cues of "
         "voiced or unvoiced sound where there is none"
@@ -104,79 +92,12 @@ class EGeMAPS(RecordedCues):
 
     def _check_settings(self) -> None:
         super()._check_settings()
-        check_choice("overlap", self.overlap, ("keep", "drop"))
-        check_choice("out_of_range", self.out_of_range, ("raise", "trim"))
-        # openSMILE's longest frame is 60 ms.
-        check_scalar(self.min_duration, "min_duration", Real, min_val=0.06)
         if self.sampling_rate is not None:
             check_scalar(self.sampling_rate, "sampling_rate", Integral, min_val=8000)
 
     def _cues(self) -> Sequence[tuple[str, str]]:
-        return [(cue.group, cue.name) for cue in CUES]
+        return [(cue.group, cue.name) for cue in _smile.CUES]
 
-    def _sequence_group(self) -> str:
-        return "voice"
-
-    def _track(self, recording: Recording) -> Track | None:
-        channel = self.channel if recording.channel is None else recording.channel
-        return Track(recording.audio, channel, recording.offset) if recording.audio else None
-
-    def _measure(self, clips: list[Clip]) -> list[np.ndarray]:
-        batch = self._locate(clips)
-        usable = [speech for speech in batch if speech.seconds >= self.min_duration]
-        results = cached(usable, partial(measure_speech, n_jobs=self.n_jobs), self.memory)
-        self._warn_quality(clips, batch, sum(result.clipped for result in results))
-        cues = {speech: result.cues for speech, result in zip(usable, results, strict=True)}
-        return [cues.get(speech, np.full(len(CUES), np.nan)) for speech in batch]
-
-    def _locate(self, clips: list[Clip]) -> list[Speech]:
-        """Check all clips against the files' headers, before any is measured."""
-        opened = cache(lambda path: (AudioFile.open(path), file_identity(path)))
-        batch, problems = [], dict[str, str]()
-        for clip in clips:
-            try:
-                batch.append(self._speech(clip, *opened(clip.track.path)))
-            except (ValueError, OSError) as error:
-                problems.setdefault(str(error), clip.place)
-        raise_problems(f"{place}: {problem}" for problem, place in problems.items())
-        return batch
-
-    def _speech(self, clip: Clip, file: AudioFile, identity: FileIdentity) -> Speech:
-        file.check_channel(clip.track.part)
-        if self.out_of_range == "raise":
-            _check_times(clip, file)
-        spans = subtract(clip.spans, clip.crosstalk) if self.overlap == "drop" else clip.spans
-        inside = merge((max(start, 0), min(end, file.duration)) for start, end in spans)
-        ranges = tuple((round(start * file.rate), round(end * file.rate)) for start, end in inside)
-        rate, versions = self.sampling_rate or file.rate, library_versions("opensmile", "soxr")
-        return Speech(file, identity, clip.track.part or 0, ranges, rate, versions)
-
-    def _warn_quality(self, clips: list[Clip], batch: list[Speech], clipped: int) -> None:
-        files = {speech.file for speech in batch}
-        notes = []
-        if narrow := sum(file.rate < _WIDEBAND for file in files):
-            notes.append(f"{narrow} of {len(files)} files are sampled below 16 kHz")
-        if len({speech.rate for speech in batch}) > 1:
-            notes.append("the files are analysed at different rates (set sampling_rate=16000)")
-        if len({file.lossy and file.encoding for file in files}) > 1:
-            notes.append("the files are compressed in different ways")
-        if clipped:
-            notes.append(f"{clipped} of {len(batch)} clips are clipped at full scale")
-        mixed = sum(subtract(c.spans, c.crosstalk) != list(c.spans) for c in clips if c.crosstalk)
-        if mixed and self.overlap == "keep":
-            notes.append(
-                f"in {mixed} of {len(clips)} clips another speaker overlaps on the same channel "
-                "(overlap='drop' cuts those moments out)"
-            )
-        if notes:
-            self._warn(f"Cues may reflect the recording more than the voice: {'; '.join(notes)}.")
-
-
-def _check_times(clip: Clip, file: AudioFile) -> None:
-    for start, end in clip.spans:
-        if start < -_SLACK or (start if end == inf else end) > file.duration + _SLACK:
-            raise ValueError(
-                f"{start:g} to {end:g} s lies outside {file.path}, which lasts "
-                f"{file.duration:g} s. Check that times are seconds and that the offset "
-                f"({clip.track.offset:g}) is right, or set out_of_range='trim'."
-            )
+    def _analysis(self) -> Analysis:
+        # openSMILE releases the GIL.
+        return Analysis(_smile.measure, _smile.combine, "threads")

@@ -1,0 +1,89 @@
+"""Faces and voices as signals on one clock, that of the conversation."""
+
+from math import ceil, floor
+from typing import NamedTuple
+
+import numpy as np
+
+from ..io._audio import AudioFile
+from ._cache import FileIdentity
+from ._clips import Span
+from ._face import UNITS, Face, read_frames
+
+RATE = 10
+_LONGEST_BRIDGE = 0.5
+_SECONDS_PER_READ = 60
+# -80 dB: without a floor, digital silence would outweigh every change in the voice.
+_QUIETEST_POWER = 1e-8
+# So that a frame stamped 0.3 s falls into the fourth bin.
+_NUDGE = 1e-6
+
+
+class Signals(NamedTuple):
+    """Signals x samples, of which the first lies ``first / RATE`` seconds into the conversation."""
+
+    first: int
+    values: np.ndarray
+
+
+class FaceSource(NamedTuple):
+    """All that the signals of a face depend on."""
+
+    face: Face
+    offset: float
+    units: tuple[str, ...]
+
+    def read(self) -> Signals:
+        """Return the mean of all action units, and then each of ``units``."""
+        frames = read_frames(self.face)
+        chosen = frames.values[[UNITS.index(unit) for unit in self.units]]
+        values = np.vstack([frames.values.mean(axis=0), chosen])
+        if not len(frames.time):
+            return Signals(0, values)
+        bins = _bins(frames.time + self.offset)
+        filled, starts, counts = np.unique(bins, return_index=True, return_counts=True)
+        means = np.add.reduceat(values, starts, axis=1) / counts
+        grid = np.arange(filled[0], filled[-1] + 1)
+        hole = filled[filled.searchsorted(grid)] - filled[filled.searchsorted(grid, "right") - 1]
+        bridged = np.array([np.interp(grid, filled, row) for row in means])
+        return Signals(int(grid[0]), np.where(hole <= _LONGEST_BRIDGE * RATE, bridged, np.nan))
+
+
+class VoiceSource(NamedTuple):
+    """All that the loudness of a voice depends on."""
+
+    file: FileIdentity
+    channel: int | str | None
+    offset: float
+    versions: tuple[str, ...]
+
+    def read(self) -> Signals:
+        """Return the level in dB."""
+        file = AudioFile.open(self.file.path)
+        file.check_channel(self.channel)
+        first = ceil(self.offset * RATE - _NUDGE)
+        last = floor((self.offset + file.duration) * RATE + _NUDGE)
+        edges = ((np.arange(first, last + 1) / RATE - self.offset) * file.rate).round().astype(int)
+        power, step = [np.empty(0)], _SECONDS_PER_READ * RATE
+        for cuts in (edges[i : i + step + 1] for i in range(0, len(edges) - 1, step)):
+            samples = file.read(self.channel, cuts[0], cuts[-1])
+            # The header of an MP3 file can promise a few more samples than it has.
+            samples = np.pad(samples, (0, cuts[-1] - cuts[0] - len(samples)))
+            power.append(
+                np.add.reduceat(samples**2, cuts[:-1] - cuts[0], dtype=float) / np.diff(cuts)
+            )
+        return Signals(first, 10 * np.log10(np.concatenate(power) + _QUIETEST_POWER)[None])
+
+
+def aligned(one: Signals, other: Signals, window: Span | None) -> list[np.ndarray]:
+    """Return the samples of both for the time that they share inside the window."""
+    first = max(one.first, other.first)
+    last = min(signals.first + signals.values.shape[1] for signals in (one, other))
+    if window is not None:
+        first = ceil(max(first, window[0] * RATE - _NUDGE))
+        last = floor(min(last, window[1] * RATE + _NUDGE))
+    return [s.values[:, first - s.first :][:, : max(last - first, 0)] for s in (one, other)]
+
+
+def _bins(seconds: np.ndarray) -> np.ndarray:
+    return np.floor(seconds * RATE + _NUDGE).astype(np.int64)
