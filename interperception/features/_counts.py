@@ -189,7 +189,7 @@ class TermCounter(TextExtractor):
         rows = [texts_of(cell, self.speaker, self.per) for cell in cells]
         texts = list(dict.fromkeys(text for row in rows for role in row for text in role))
         wording, span = Wording.of(self), tuple(self.ngram_range)
-        keys = [("terms", text, *wording.key, *span) for text in texts]
+        keys: list[tuple[Any, ...]] = [("terms", text, *wording.key, *span) for text in texts]
         counted = cached(keys, lambda missing: (_count(key[1], wording, *span) for key in missing))
         bags = dict(zip(texts, _bags(counted), strict=True))
         return [tuple(tuple(bags[text] for text in role) for role in row) for row in rows]

@@ -1,4 +1,4 @@
-"""TextStats, Transcript, and what all four text transformers promise."""
+"""TextStats, Transcript, and what the text transformers promise."""
 
 import pickle
 
@@ -15,12 +15,20 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 from interperception import load_judgments
-from interperception.features import TextStats, Topics, Transcript, WordFrequencies
+from interperception.features import (
+    Embeddings,
+    Sentiment,
+    TextStats,
+    Topics,
+    Transcript,
+    WordFrequencies,
+)
 from interperception.features._carry import carry_cues
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*texts have no words")
+pytestmark = pytest.mark.filterwarnings("ignore:.*texts have no (words|term)")
 
-NUMERIC = [TextStats(), WordFrequencies(), Topics(n_components=3)]
+LEARNERS = [TextStats(), WordFrequencies(), Topics(n_components=3)]
+NUMERIC = [*LEARNERS, Sentiment()]
 ALL = [*NUMERIC, Transcript()]
 UTTERANCES = pd.DataFrame(
     [
@@ -47,7 +55,7 @@ def dense(cues):
     return cues.toarray() if sparse.issparse(cues) else cues
 
 
-@pytest.mark.parametrize("model", ALL)
+@pytest.mark.parametrize("model", [*ALL, Embeddings()])
 @pytest.mark.parametrize(
     "check",
     [
@@ -112,7 +120,7 @@ def test_sequences_treat_each_utterance_as_a_document(model, X):
     by_utterance = clone(model).set_params(per="utterance")
     sequences = by_utterance.fit_transform(X)
     plain = clone(model)
-    said = UTTERANCES.sort_values("speaker", kind="stable")["text"]
+    said = UTTERANCES.sort_values("speaker", kind="stable")["text"].str.replace("\n", " ")
     expected = dense(plain.fit_transform(said))
     assert sequences.shape == (4, len(by_utterance.get_feature_names_out()))
     assert_array_equal(np.vstack([cell.values for cell in sequences[:, 0]]), expected)
@@ -150,7 +158,7 @@ def test_errors_name_the_cause(model, given, message):
         model.fit_transform(given)
 
 
-@pytest.mark.parametrize("model", NUMERIC)
+@pytest.mark.parametrize("model", LEARNERS)
 def test_needs_a_fit_and_text(model):
     with pytest.raises(NotFittedError):
         clone(model).transform(["a"])

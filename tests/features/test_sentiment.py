@@ -1,0 +1,212 @@
+import pickle
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from afinn import Afinn
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from interperception import load_judgments
+from interperception.features import Sentiment, TextStats
+from interperception.features._carry import carry_cues
+
+pytestmark = pytest.mark.filterwarnings("ignore:Sentiment")
+
+LENGTH, POLARITY, POSITIVE, NEUTRAL, CONTEXT = range(5)
+OTHER_WEIGHTS = {"amplifier_weight": 0.5, "adversative_weight": 0.85, "question_weight": 0}
+SETTINGS = {
+    "afinn_default": ("afinn165", {"n_before": 5}),
+    "afinn_before4_after2": ("afinn165", {}),
+    "afinn_other_weights": ("afinn165", {"n_before": 3, "n_after": 1, **OTHER_WEIGHTS}),
+    "jockers_rinker_default": ("jockers_rinker_subset", {"n_before": 5}),
+    "jockers_rinker_before4_after2": ("jockers_rinker_subset", {}),
+}
+# The reference's texts on which we differ on purpose, by the rows of the table in docs/text.md.
+DIFFERENT = {
+    "apostrophe": [141],
+    "quotes": [156],
+    "comma": [128, 129, 131, 132],
+    "number": [137, 138],
+    "hyphen": [188],
+    "whole words": [190, 191, 192],
+    "spacing": [185, 187],
+    "no words": [193, 194, 195, 196],
+}
+DIFFERENT_IDS = [element for elements in DIFFERENT.values() for element in elements]
+
+
+def context(text, **settings):
+    return Sentiment(**settings).transform([text])[0, CONTEXT]
+
+
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_equals_sentimentr_by_sentence_and_by_text(shared, setting):
+    folder = shared / "reference/sentiment"
+    lexicon, options = SETTINGS[setting]
+    model = Sentiment(
+        lexicon=folder / f"polarity_{lexicon}.csv",
+        shifters=folder / "valence_shifters.csv",
+        **options,
+    )
+    sentences, texts, averages = (
+        pd.read_csv(folder / f"{name}.csv", keep_default_na=False).query(
+            f"element_id not in {DIFFERENT_IDS}"
+        )
+        for name in ("sentiment", "texts", "sentiment_by_element")
+    )
+    assert len(sentences) == 311
+
+    def assert_scores(texts, expected):
+        assert_allclose(model.transform(texts)[:, CONTEXT], expected, rtol=0, atol=1e-9)
+
+    assert_scores(sentences["sentence"], sentences[setting])
+    assert_scores(texts["text"], averages.query(f"config == '{setting}'")["ave_sentiment"])
+    speakers = sentences.merge(texts).groupby("speaker")
+    expected = speakers[setting].agg(
+        lambda s: s.sum() / ((s != 0).sum() + np.sqrt(np.log(1 + (s == 0).sum())))
+    )
+    assert_scores(speakers["sentence"].agg("\n".join), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "same_as"),
+    [
+        ("I don’t like it.", "I don't like it."),
+        ("She said 'good' twice.", "She said good twice."),
+        ("Not,good.", "Not, good."),
+        ("Not ,, good.", "Not, good."),
+        ("Not at 10:30 great, 1,000 times", "Not at great, times"),
+        ("It is (not)  good", "It is not good"),
+        ("The knot good sailors tie", "The rope good sailors tie"),
+        ("Fine [laughs] by me", "Fine by me"),
+        ("Not Dr. Jones's best", "Not doctor Jones's best"),
+        ("Not\ngreat", "Not. Great."),
+    ],
+)
+def test_spelling_does_not_change_the_score(text, same_as):
+    assert context(text) == context(same_as) != 0
+
+
+def test_hyphenated_terms_match():
+    assert context("a cover-up") == pytest.approx(-3 / np.sqrt(3))
+
+
+def literal_score(tokens, polarity, kind):
+    total = 0
+    for i, token in enumerate(tokens):
+        before, after = tokens[:i][::-1], tokens[i + 1 :]
+        before = before[: before.index(",") if "," in before else 4]
+        after = after[: after.index(",") if "," in after else 2]
+        left, right = [kind.get(word) for word in before], [kind.get(word) for word in after]
+        negated, amplifiers = (left + right).count(1) % 2, (left + right).count(2)
+        up = (1 - negated) * amplifiers * 0.8
+        down = -(negated * amplifiers + (left + right).count(3)) * 0.8
+        if 4 in left:
+            up += 1 + left.count(4) * 0.25
+        elif 4 in right:
+            down -= 1
+        weight = 1 + up + (-0.999 if down <= -1 else down)
+        total += weight * polarity.get(token, 0) * (-1) ** negated
+    return total / np.sqrt(len(tokens) - tokens.count(","))
+
+
+WORDS = st.sampled_from(["good", "bad", "not", "very", "barely", "but", "it", "was", ","])
+
+
+@given(st.lists(st.lists(WORDS, max_size=14), min_size=1, max_size=5))
+def test_equals_a_literal_version(sentences):
+    polarity, kind = {"good": 1.5, "bad": -2}, {"not": 1, "very": 2, "barely": 3, "but": 4}
+    sentences = [[*tokens, "good"] for tokens in sentences]
+    cues = Sentiment(lexicon=polarity, shifters=kind).transform(list(map(" ".join, sentences)))
+    expected = [literal_score(tokens, polarity, kind) for tokens in sentences]
+    assert_allclose(cues[:, CONTEXT], expected, atol=1e-12)
+
+
+@given(st.lists(st.text("ab no good’',.?3\n[]私好き-", max_size=25), min_size=1, max_size=4))
+def test_any_text_is_scored_alone_as_in_a_batch(texts):
+    together = Sentiment().transform(texts)
+    assert_array_equal(together, np.vstack([Sentiment().transform([text]) for text in texts]))
+    with warnings.catch_warnings(action="ignore"):
+        assert_array_equal(together[:, LENGTH], TextStats().fit_transform(texts)[:, 1])
+
+
+def test_plain_cues_by_hand_and_by_the_afinn_package():
+    text = "No, I love 2 things but I can't stand this awful rain"
+    length, polarity, positive, neutral, _ = Sentiment().transform([text])[0]
+    assert (length, positive) == (12, 1 / 4)
+    assert neutral == pytest.approx(6 / 11)
+    assert polarity == Afinn().score(text) / np.sqrt(len(Afinn().scores(text)))
+
+
+def test_what_cannot_be_measured_is_nan_with_one_warning():
+    with pytest.warns(UserWarning, match="1 of 3 texts have no words.*1 of 3 texts") as warned:
+        cues = Sentiment().transform(["[laughs]", "The pump", "Good"])
+    assert len(warned) == 1
+    assert_array_equal(cues[:2], [[0, *[np.nan] * 4], [2, 0, np.nan, 1, 0]])
+
+
+def test_an_observer_has_no_transcript():
+    said = pd.DataFrame({"conversation": "c", "speaker": ["a"], "text": ["Good"]})
+    ratings = pd.DataFrame({"conversation": ["c"], "perceiver": "x", "target": "a"})
+    cues = Sentiment("both").transform(load_judgments(ratings, utterances=said)[0])
+    assert_array_equal(cues, [[*[np.nan] * 5, 1, 3, 1, 0, 3]])
+
+
+@pytest.mark.parametrize("header", ["", "term\tvalence\tarousal\tdominance\n"])
+def test_valence_arousal_and_dominance_from_a_file(tmp_path, header):
+    path = tmp_path / "vad.txt"
+    path.write_text(f"{header}null\t.2\t.4\t.6\nice cream\t.8\t.6\t.2\nice\t0\t0\t0\n")
+    model, said = Sentiment(vad=path), ["Null ice cream for me", "Hello"]
+    assert_allclose(model.transform(said)[:, 5:], [[0.5, 0.5, 0.4], [np.nan] * 3])
+    assert model.get_feature_names_out()[-2] == "target__sentiment__arousal"
+    path.write_text("null\t1\t1\t1\n")
+    carried = carry_cues([model], said)
+    path.unlink()
+    assert_array_equal(pickle.loads(pickle.dumps(model)).transform(carried)[0, 5:], 1)
+
+
+def test_named_columns_are_found_in_any_order():
+    vad = pd.DataFrame({"Arousal": [2], "Dominance": [3], "Valence": [1]}, index=["calm"])
+    assert_array_equal(Sentiment(vad=vad).transform(["calm"])[0, 5:], [1, 2, 3])
+
+
+def test_tables_in_other_languages():
+    german = {"lexicon": pd.Series({"Schön": 2, "schönste": 4}), "shifters": {"nicht": "negator"}}
+    assert context("nicht schöne", **german) == 0
+    assert context("nicht schöne", language="de", **german) == -2 / np.sqrt(2)
+    assert context("schönste", language="de", **german) == 4
+    japanese = {"lexicon": {"好き": 2}, "shifters": {"ない": 1}}
+    assert context("私は好きです。", **japanese) == 1
+    assert context("好きではない。", n_after=3, **japanese) < 0
+
+
+def test_warns_of_english_tables_on_other_text():
+    with pytest.warns(UserWarning, match="does not look English"):
+        Sentiment().transform(["Die Leute waren so nett und die Stimmung war gut"] * 10)
+    with warnings.catch_warnings(action="error"):
+        Sentiment().transform(["The people were so nice and the mood was good"] * 10)
+    with pytest.warns(UserWarning, match="1 terms of lexicon .* never match"):
+        Sentiment(lexicon={":-)": 1, "good": 1}).transform(["good"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"language": "de"}, "default lexicon and shifters are English"),
+        ({"language": "de", "lexicon": {"gut": 1}}, "default shifters are English"),
+        ({"lexicon": {"good": "high"}}, "'good' has .* numbers"),
+        ({"lexicon": {"good": np.nan}}, "'good' has .* numbers"),
+        ({"lexicon": {}}, "no terms"),
+        ({"lexicon": ["good"]}, "must be a dict"),
+        ({"shifters": {"not": 7}}, "one of negator"),
+        ({"shifters": {"not": 1, "NOT": 2}}, "two kinds"),
+        ({"vad": {"good": 1}}, "term, valence, arousal, dominance"),
+        ({"n_before": -1}, "n_before"),
+    ],
+)
+def test_errors_name_the_cause(settings, message):
+    with pytest.raises(ValueError, match=message):
+        Sentiment(**settings).fit_transform(["good"])
