@@ -108,7 +108,8 @@ def _independent(cues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     most = min(len(cues) - 1, cues.shape[1])
     if len(cues) > cues.shape[1]:
-        cues = np.linalg.qr(cues, mode="r")  # The same angles between cues, in fewer rows.
+        # The same angles between cues, in fewer rows.
+        cues = linalg.qr(cues, mode="r")[0][: cues.shape[1]]
     basis = np.empty((most, len(cues)))
     kept: list[int] = []
     for j, rest in enumerate(cues.T):
