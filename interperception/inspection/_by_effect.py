@@ -12,7 +12,7 @@ from sklearn.utils import check_scalar
 from .._checks import check_choice
 from .._data._ids import id_columns
 from ..srm._corrected import warn_of_single_ratings
-from ..srm._covariances import EffectCovariances, every_pair
+from ..srm._covariances import EffectCovariances, every_pair, matching
 from ..srm._design import Design
 from ..srm._people import ROLES
 from ._attribution import chunks
@@ -31,8 +31,8 @@ class EffectExplanation:
     cues : DataFrame
         A row per cue, largest first: its ``group`` and ``direction``; for each effect, the
         corrected covariance of the cue's SHAP values with the predictions; and ``effect``, the one
-        for which that is largest. ``occasion`` is there if pairs meet more than once. An effect
-        that the design cannot identify is NaN.
+        in which its values have the largest corrected variance. ``occasion`` is there if pairs meet
+        more than once. An effect that the design cannot identify is NaN.
     groups : DataFrame
         The same covariances, summed by cue group.
     variances : Series
@@ -44,22 +44,20 @@ class EffectExplanation:
     ) -> None:
         _check_rows(rows)
         self._rows, self._values, self._names = rows, values, names
-        found = pd.DataFrame(
-            np.mean([_covariances(*run) for _, *run in self._runs(values)], axis=0),
-            index=names,
-            columns=list(_EFFECTS),
-        )
+        moments = np.mean([_moments(*run) for _, *run in self._runs(values)], axis=0)
+        moments[np.abs(moments) <= _ROUNDING * np.mean(rows["prediction"] ** 2)] = 0.0
+        found, own = (pd.DataFrame(table, names, list(_EFFECTS)) for table in moments)
         if found[list(_EFFECTS[:3])].isna().all(axis=None):
             raise ValueError(
                 "These ratings cannot tell the effects apart. That takes perceivers who rate "
                 "several targets, and targets who are rated by several perceivers."
             )
-        found = found.mask(found.abs() <= _ROUNDING * np.mean(rows["prediction"] ** 2), 0.0)
         if not found["occasion"].fillna(0).any():
             found = found.drop(columns="occasion")
         self.variances = found.sum(min_count=1).rename_axis("effect").rename("variance")
         table = cues[["group", "direction"]].join(found)
-        main = found.fillna(0).idxmax(axis=1).where(found.max(axis=1) > 0)
+        # A weak cue's largest covariance is often a chance one, with another cue's large effect.
+        main = own.fillna(0).idxmax(axis=1).where(own.max(axis=1) > 0)
         self.cues = _largest_first(table.assign(effect=main), list(found))
         groups = table.groupby("group")[list(found)].sum(min_count=1)
         self.groups = _largest_first(groups, list(found))
@@ -140,18 +138,19 @@ def _check_rows(rows: pd.DataFrame) -> None:
     warn_of_single_ratings(rows)
 
 
-def _covariances(ids: pd.DataFrame, values: sparse.csr_array) -> np.ndarray:
-    """Return cues x effects: the covariance of each cue's values with the sum of all."""
-    model, found = EffectCovariances(ids), np.zeros((values.shape[1], len(_EFFECTS)))
+def _moments(ids: pd.DataFrame, values: sparse.csr_array) -> np.ndarray:
+    """Return the cues' covariances with their sum, and their variances, as cues x effects."""
+    model, found = EffectCovariances(ids), np.zeros((2, values.shape[1], len(_EFFECTS)))
     if not model.strata:
         return found + np.nan
     total = model.split(values.sum(axis=1)[:, None])
     whole = model.combine(total, total, every_pair)
-    found[:, [np.isnan(whole[effect].item()) for effect in _EFFECTS]] = np.nan
+    found[..., [np.isnan(whole[effect].item()) for effect in _EFFECTS]] = np.nan
     used, columns = np.unique(values.indices), values.tocsc()
     for some in chunks(len(used), 8 * len(ids)):  # A split holds several copies of its input.
-        each = model.combine(model.split(columns[:, used[some]].toarray()), total, every_pair)
-        found[used[some]] = np.hstack([each[effect] for effect in _EFFECTS])
+        parts = model.split(columns[:, used[some]].toarray())
+        both = model.combine(parts, total, every_pair), model.combine(parts, parts, matching)
+        found[:, used[some]] = [np.column_stack([m[effect] for effect in _EFFECTS]) for m in both]
     return found
 
 

@@ -18,6 +18,7 @@ from ._explanation import Explanation
 from ._fits import Fit, classes_of, fits_of, labels_of
 from ._forests import forest_attribution
 from ._gradients import reads_sequences, sequence_attribution
+from ._judgment import is_judgment_model, judgment_attribution
 from ._linear import linear_attribution
 from ._pipelines import check_numbered, cues_for
 from ._summary import Part
@@ -65,8 +66,8 @@ def explain(
     Returns
     -------
     Explanation
-        With the tables ``cues`` and ``groups``, ``plot()``, ``to_shap()``, and the values of each
-        row in ``values`` and ``rows``; for sequences also ``utterances``.
+        With the tables ``cues``, ``groups`` and ``stability``; ``plot()``, ``by_effect()`` and
+        ``to_shap()``; each row's ``values`` and ``rows``; for sequences also ``utterances``.
 
     Examples
     --------
@@ -129,6 +130,8 @@ def _explain_fit(
 
     if reads_sequences(model):
         found, names, data, utterances = sequence_attribution(model, cues.X, cues.names)
+    elif is_judgment_model(model):
+        found, names, data, utterances = judgment_attribution(model, cues.X, n_jobs)
     else:
         found = _attribute(Task(model, cues.X, background, seed, n_jobs))
         names, data, utterances = cues.names, as_numbers(cues.X), None

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import _safe_indexing
 
 from .._data._excerpt import Immutable
 from ._attribution import DENSE_CELLS, by_row, dense
+from ._judgment import is_judgment_model
+from ._names import distinct
 from ._pipelines import _as_fitted, named_inputs
 
 
@@ -90,11 +93,34 @@ def stages(steps: list[Any], X: Any) -> Iterator[Stage]:
     made_by = None, None
     for i, cues in enumerate(named_inputs(steps, X)):
         table = cues.X
+        if is_judgment_model(steps[i]):
+            yield _Blend(steps[i]).stage(table)
+            return
         if not isinstance(table, pd.DataFrame | np.ndarray) and not sparse.issparse(table):
             table = pd.DataFrame(table).to_numpy() if np.ndim(next(iter(table))) == 1 else None
         if table is not None and table.ndim == 2:
             yield Stage(by_row(table), cues.names, steps[i:], cues.numbered, made_by)
         made_by = steps[i], cues.X
+
+
+class _Blend(RegressorMixin, BaseEstimator):
+    """A ``JudgmentRegressor``, as a model of the cues that it extracts."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def stage(self, X: Any) -> Stage:
+        cues = sparse.hstack(list(map(sparse.csr_array, self.model._read(X))), format="csr")
+        names = [str(name) for block in self.model._blocks for name in block.names]
+        return Stage(cues, distinct(names), [self])
+
+    def predict(self, X: Any) -> np.ndarray:
+        cues, start = [], 0
+        for block in self.model._blocks:
+            own = X[:, start : start + len(block.names)]
+            cues.append(own if block.is_sparse else own.toarray())
+            start += own.shape[1]
+        return self.model._predict_from(cues)
 
 
 def _only(X: Any, entries: np.ndarray) -> Any:

@@ -16,6 +16,7 @@ from interperception import load_judgments
 from interperception.features import BigFive, TextStats, WordFrequencies
 from interperception.inspection import partial_dependence, permutation_importance
 from interperception.model_selection import nested_cv
+from interperception.models import JudgmentRegressor
 
 
 @pytest.fixture
@@ -145,6 +146,16 @@ def test_a_scaler_within_a_union_does_not_change_the_units(judgments):
         model = make_pipeline(make_union(stats, BigFive("tipi")), LinearRegression()).fit(X, y)
         found.append(partial_dependence(model, X, cues="word_count").average["word_count"])
     pd.testing.assert_series_equal(*found)
+
+
+def test_both_reach_the_cues_inside_the_default_model(table):
+    X, y = table
+    model = JudgmentRegressor().fit(X.assign(target=np.arange(40) // 2), y)
+    found = partial_dependence(model, X, cues="face__a", grid_resolution=3).average["face__a"]
+    np.testing.assert_allclose(
+        found, [model.predict(X.assign(face__a=v)).mean() for v in found.index]
+    )
+    assert permutation_importance(model, X, y).table.index[0].endswith("face__a")
 
 
 def test_bad_input_is_named(table):
