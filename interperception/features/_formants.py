@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 from sklearn.utils import check_scalar
 
 from .._checks import import_extra
@@ -91,13 +92,11 @@ class Formants(HeardCues):
         super()._check_settings()
         check_scalar(self.max_formant, "max_formant", Real, min_val=3000, max_val=8000)
         check_scalar(self.n_mfcc, "n_mfcc", Integral, min_val=1, max_val=24)
-        match self.pitch_range:
-            case (Real() as low, Real() as high) if 0 < float(low) < float(high):
-                return
-        raise ValueError(
-            f"pitch_range={self.pitch_range!r} is no range. Give the lowest and the highest "
-            "pitch in Hz, such as (75, 600)."
-        )
+        if np.shape(self.pitch_range) != (2,) or not 0 < self.pitch_range[0] < self.pitch_range[1]:
+            raise ValueError(
+                f"pitch_range={self.pitch_range!r} is no range. Give the lowest and the highest "
+                "pitch in Hz, such as (75, 600)."
+            )
 
     def _cues(self) -> Sequence[tuple[str, str]]:
         formants = [f"F{n}{part}" for n in _praat.FORMANTS for part in ("", "_bandwidth")]

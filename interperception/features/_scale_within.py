@@ -88,7 +88,7 @@ class ScaleWithin(TransformerMixin, BaseEstimator):
             raise TypeError(f"by={self.by!r} is not a column name. Give one, such as 'sex'.")
         self.transformer_ = clone(self.transformer)
         cues = _dense(self.transformer_.fit_transform(X, y))
-        self.norms_ = []
+        self.norms_: list[tuple[_Block, pd.Index, np.ndarray, np.ndarray, np.ndarray]] = []
         for block in self._blocks(X, cues):
             codes, levels = pd.factorize(_groups(X, block.by))
             values, sizes = _stacked(cues, block)
@@ -154,7 +154,9 @@ def _stacked(cues: np.ndarray, block: _Block) -> tuple[np.ndarray, np.ndarray]:
     return np.vstack(parts), np.array([len(part) for part in parts])
 
 
-def _norms(values: np.ndarray, codes: np.ndarray, n_groups: int) -> tuple[np.ndarray, ...]:
+def _norms(
+    values: np.ndarray, codes: np.ndarray, n_groups: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each group's means and spreads, and whether any are its own. All rows come last."""
     mean, spread = nan_mean(values), nan_std(values)
     spread[spread == 0] = 1

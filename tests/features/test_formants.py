@@ -95,7 +95,8 @@ def test_real_speech_equals_praats_own_summaries(shared, tmp_path):
 
 
 def test_long_speech_is_pooled_from_pieces_in_other_processes(tmp_path, monkeypatch):
-    sound = np.concatenate([vowel(VOWELS["a"]), np.zeros(24000), vowel(VOWELS["i"], f0=160)])
+    # At 100 Hz every frame would meet the same phase, and the MFCCs would depend on the cut.
+    sound = np.concatenate([vowel(VOWELS["a"], 125), np.zeros(24000), vowel(VOWELS["i"], f0=160)])
     whole = measured(tmp_path / "whole.wav", sound, max_formant=5000)
     monkeypatch.setattr(_smile, "LONGEST_PIECE", 1.2)
     pooled = measured(tmp_path / "pieces.wav", sound, max_formant=5000, n_jobs=2)
