@@ -29,8 +29,8 @@ from interperception.features import (
     TextStats,
     UtteranceCues,
     _cache,
+    _heard,
     _smile,
-    _voice,
 )
 from interperception.features._carry import carry_cues
 from interperception.model_selection import nested_cv
@@ -80,7 +80,7 @@ def test_disk_outlives_the_process_but_not_settings_or_versions(tmp_path, calls,
     assert_array_equal(model.transform(paths), expected)
     assert len(calls) == 1
     model.set_params(sampling_rate=8000).transform(paths)
-    monkeypatch.setattr(_voice, "library_versions", lambda *_: ("newer",))
+    monkeypatch.setattr(_heard, "library_versions", lambda *_: ("newer",))
     model.transform(paths)
     assert len(calls) == 3
 
