@@ -59,13 +59,13 @@ text.columns = "text__" + text.columns.str.split("__").str[-1]
 
 MEASURES = {
     "duration": "answer_seconds",
-    "mean_pitch": "F0_mean",
-    "pitch_sd": "F0_sd",
-    "avgVal1": "F1_mean",
-    "avgBand2": "F2_bandwidth",
-    "avgBand3": "F3_bandwidth",
-    "intensityMean": "intensity_mean",
-    "intensitySD": "intensity_sd",
+    "mean_pitch": "F0_mean_Hz",
+    "pitch_sd": "F0_sd_Hz",
+    "avgVal1": "F1_mean_Hz",
+    "avgBand2": "F2_bandwidth_Hz",
+    "avgBand3": "F3_bandwidth_Hz",
+    "intensityMean": "intensity_dB",
+    "intensitySD": "intensity_sd_dB",
     "jitter": "jitter",
     "shimmer": "shimmer",
     "PercentBreaks": "voice_break_share",
@@ -76,7 +76,7 @@ interview = answers["participant&question"].str.split("Q").str[0].str.lower()
 audio = answers.groupby(interview)[list(MEASURES)].mean().rename(columns=MEASURES)
 audio = audio.add_prefix("audio__").loc[judgments["conversation"]].set_axis(judgments.index)
 X = pd.concat([judgments[["target", "conversation"]], text, audio], axis=1)
-is_high = X.groupby("target")["audio__F0_mean"].transform("mean") > 165
+is_high = X.groupby("target")["audio__F0_mean_Hz"].transform("mean") > 165
 X["voice"] = is_high.map({True: "high", False: "low"})
 
 
@@ -116,6 +116,11 @@ print(f"Held-out scores, mean ± SD over {N_FOLDS} folds by student and {N_REPEA
 print(f"The ratings' SD is {y.std():.2f}. Held-out R2 needs no adjustment.\n\n{scores}\n")
 ax = comparison.plot(metric="rmse")
 ax.set_xlabel("Held-out RMSE (rating from 1 to 7)")
+no_skill = comparison["text", "linear"].summary().loc[("no skill", "mean"), "rmse"]
+ax.axvline(no_skill, color="0.4", linestyle="--", linewidth=1, label="no skill")
+for edge in (7.5, 15.5):
+    ax.axhline(edge, color="0.8", linewidth=1)
+ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False)
 save(ax, "models")
 
 # Boruta learns from the ratings, so it runs inside the folds.
@@ -129,25 +134,28 @@ print(f"Fits that kept a cue, of {len(selected.estimators)}\n{kept.value_counts(
 # Figures 3 to 7 explain the combined forest, as the paper does, but on held-out students.
 result = comparison["combined", "forest"]
 importance = permutation_importance(result)
+importance.table = importance.table.drop("voice")  # It only says how to scale the cues.
 print(importance, end="\n\n")
 save(importance.plot(max_cues=20), "importance")
-top = [cue for cue in importance.table.index if cue != "voice"][:8]
+top = list(importance.table.index[:8])
 curves = partial_dependence(result, cues=top, grid_resolution=15)
 save(curves.plot(), "partial_dependence")
 save(curves.plot(kind="individual"), "ice")
 save(curves.plot(kind="centered"), "centered_ice")
 pairs = [(top[0], top[1]), (top[0], top[2]), (top[1], top[2])]
-save(partial_dependence(result, cues=pairs, grid_resolution=12).plot(), "two_way")
+maps = partial_dependence(result, cues=pairs, grid_resolution=15, percentiles=(0, 1))
+save(maps.plot(), "two_way")
 
 # The mediators are fixed in advance: choosing them by importance would flatter their paths.
-mediators = ["text__context_sentiment", "text__response_length", "audio__F1_mean", "audio__F0_sd"]
-data = X.assign(
-    interview=X["conversation"].str.startswith("pp").map({False: "first", True: "second"}),
-    rating=y,
-    **{cue: (X[cue] - X[cue].mean()) / X[cue].std() for cue in mediators},
-)
-mediated = mediation(data, "interview", mediators, "rating", covariates="voice", random_state=0)
-print(mediated, end="\n\n")
+chosen = X[
+    ["text__context_sentiment", "text__response_length", "audio__F1_mean_Hz", "audio__F0_sd_Hz"]
+]
+z = ((chosen - chosen.mean()) / chosen.std()).rename(columns=lambda cue: cue.removesuffix("_Hz"))
+order = X["conversation"].str.startswith("pp").map({False: "first", True: "second"})
+data = z.assign(target=X["target"], voice=X["voice"], interview=order, rating=y)
+mediated = mediation(data, "interview", list(z), "rating", covariates="voice", random_state=0)
+print(mediated)
+print("The order of the interviews was not randomised, so these paths are not causal.\n")
 ax = mediated.plot()
 ax.set_title("Mediators in standard deviations, adjusted for low or high voice", fontsize="medium")
 save(ax, "mediation")
