@@ -91,15 +91,17 @@ def baselines(corpus: Corpus, embeddings: str | None, memory: str | None) -> dic
         *(features.TextStats(role) for role in corpus.roles),
         *ready,
     )
-    grams = TfidfVectorizer(
-        analyzer=corpus.analyzer, ngram_range=(1, 2), min_df=2, sublinear_tf=True
-    )
-    text = make_union(*(make_pipeline(features.Transcript(role), grams) for role in corpus.roles))
+
+    def grams(**options: Any) -> Any:
+        terms = TfidfVectorizer(analyzer=corpus.analyzer, ngram_range=(1, 2), min_df=2, **options)
+        return make_union(*(make_pipeline(features.Transcript(r), terms) for r in corpus.roles))
+
     penalties = {"lassoregressor__alpha": corpus.y.std() * np.geomspace(0.04, 0.32, 4)}
     models = {
         "Lasso": (make_pipeline(table, LassoRegressor()), penalties),
         "forest": (make_pipeline(table, ForestRegressor(min_samples_leaf=3)), None),
-        "ridge on 1-2-grams": (ridge(text), None),
+        "ridge on 1-2-grams": (ridge(grams()), None),
+        "ridge on log 1-2-grams": (ridge(grams(sublinear_tf=True)), None),
     }
     for cues in ready:
         models["ridge on cues"] = (

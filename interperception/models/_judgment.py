@@ -17,7 +17,7 @@ from .._data._tables import as_names
 from ..srm._people import ROLES
 from ._forest import ForestRegressor
 from ._input import CueTableMixin, Matrix, as_dense, read_cues, read_ratings
-from ._judgment_blend import SPREADS, blend_weights, stretch
+from ._judgment_blend import SPREADS, blend_weights, skill_shares, skills, stretch
 from ._judgment_block import Block
 from ._judgment_folds import Folds, inner_folds
 from ._judgment_ridge import fit_ridge
@@ -75,6 +75,9 @@ class JudgmentRegressor(CueTableMixin, RegressorMixin, BaseEstimator):
     >>> JudgmentRegressor().fit(X[:30], y[:30]).predict(X[30:32]).round(1)
     array([6., 2.])
     """
+
+    # Tells nested_cv to pass its groups, or else the ids, to fit.
+    _holds_people_out = True
 
     def __init__(
         self,
@@ -142,14 +145,13 @@ class JudgmentRegressor(CueTableMixin, RegressorMixin, BaseEstimator):
     def _fit_members(self, matrices: list[Matrix], y: np.ndarray, folds: Folds, seed: int) -> None:
         unit = y.std() or 1.0
         z = (y - y.mean()) / unit
-        n = len(matrices)
         uses = {block.name: [i] for i, block in enumerate(self._blocks)}
-        if n > 1:
-            uses["all"] = list(range(n))
-        fits = [
-            fit_ridge([matrices[i] for i in used], [1 / len(used)] * len(used), z, folds)
-            for used in uses.values()
-        ]
+        fits = [fit_ridge([matrix], [1.0], z, folds) for matrix in matrices]
+        truth = folds.deviations(z)
+        if len(fits) > 1:
+            uses["all"] = list(range(len(fits)))
+            shares = skill_shares(np.column_stack([fit.held_out for fit in fits]), truth)
+            fits.append(fit_ridge(matrices, shares.tolist(), z, folds))
         held_out = [fit.held_out for fit in fits]
         rows = {
             name: {"n_cues": sum(map(len, fit.weights)), "penalty": fit.penalty}
@@ -160,7 +162,7 @@ class JudgmentRegressor(CueTableMixin, RegressorMixin, BaseEstimator):
             self._forest, predicted = _fit_forest(self._measures(matrices), z, folds, seed)
             held_out.append(predicted)
             rows["forest"] = {"n_cues": self._forest.n_features_in_}
-        table, truth = np.column_stack(held_out), folds.deviations(z)
+        table = np.column_stack(held_out)
         weights = blend_weights(table, truth, folds.n_effective)
         weights *= stretch(table @ weights, truth, self.calibration)
         self._coefs = [np.zeros(matrix.shape[1]) for matrix in matrices]
@@ -168,10 +170,8 @@ class JudgmentRegressor(CueTableMixin, RegressorMixin, BaseEstimator):
             for i, own in zip(used, fit.weights, strict=True):
                 self._coefs[i] += unit * weight * own
         self._forest_weight = unit * weights[-1]
-        sizes = np.linalg.norm(table, axis=0) * np.linalg.norm(truth)
-        skill = truth @ table / np.where(sizes > 0, sizes, np.nan)
         members = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
-        self.members_ = members.assign(weight=weights, pearson=skill)
+        self.members_ = members.assign(weight=weights, pearson=skills(table, truth))
 
     def _source(self, X: Any, *, reset: bool) -> Any:
         """Return what the blocks read: the judgments, or a plain table as checked numbers."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import nnls
 
-# How far a model's weight is expected to lie from an equal share.
+# How far a model's weight is expected to lie from its share of skill.
 _PRIOR_SD = 0.2
 # Without skill the predictions still keep their order, so that they can be correlated.
 _LEAST_SKILL = 0.01
@@ -19,15 +19,33 @@ SPREADS: dict[str, Callable[[float], float]] = {
 }
 
 
+def skills(held_out: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return the correlation of each column of centred predictions; 0 for a constant one."""
+    sizes = np.linalg.norm(held_out, axis=0) * np.linalg.norm(y)
+    return y @ held_out / np.where(sizes > 1e-9, sizes, np.inf)
+
+
+def skill_shares(held_out: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return shares in proportion to the variance that each model explains."""
+    explained = skills(held_out, y).clip(_LEAST_SKILL) ** 2
+    return explained / explained.sum()
+
+
 def blend_weights(held_out: np.ndarray, y: np.ndarray, n_effective: float) -> np.ndarray:
-    """Return non-negative weights, which leave equal shares only as far as the evidence goes."""
-    n_models = held_out.shape[1]
-    equal = np.full(n_models, 1 / n_models)
-    noise = max(np.mean((y - held_out @ equal) ** 2), 1e-12)
+    """Return non-negative weights: least squares, as far as the evidence outweighs a prior.
+
+    The prior is the average of the models, each at its own best scale, by their shares of skill.
+    It ignores how their errors overlap, which a few people cannot show.
+    """
+    sizes = np.linalg.norm(held_out, axis=0)
+    slopes = skills(held_out, y).clip(_LEAST_SKILL) * np.linalg.norm(y)
+    slopes /= np.where(sizes > 1e-9, sizes, np.inf)
+    scaled, prior = held_out * slopes, skill_shares(held_out, y)
+    noise = max(np.mean((y - scaled @ prior) ** 2), 1e-12)
     evidence = np.sqrt(n_effective / len(y) / noise)
-    design = np.vstack([evidence * held_out, np.eye(n_models) / _PRIOR_SD])
-    weights, _ = nnls(design, np.concatenate([evidence * y, equal / _PRIOR_SD]))
-    return weights if weights.any() else equal
+    design = np.vstack([evidence * scaled, np.eye(len(prior)) / _PRIOR_SD])
+    weights, _ = nnls(design, np.concatenate([evidence * y, prior / _PRIOR_SD]))
+    return slopes * (weights if weights.any() else prior)
 
 
 def stretch(blended: np.ndarray, y: np.ndarray, calibration: str) -> float:

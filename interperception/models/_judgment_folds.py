@@ -30,7 +30,8 @@ class Folds(NamedTuple):
 
 def inner_folds(cv: Any, X: Any, y: np.ndarray, groups: Any, unseen: set[str], seed: int) -> Folds:
     """Hold people out. ``unseen`` are the roles of which the model has no cue."""
-    ids = X[filled_id_columns(X)] if filled_id_columns(X) else None
+    table, groups = (groups, None) if isinstance(groups, pd.DataFrame) else (X, groups)
+    ids = table[filled_id_columns(table)] if filled_id_columns(table) else None
     if not isinstance(cv, Integral):
         splits = list(check_cv(cv).split(X, y, groups))
     elif groups is not None:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
 
@@ -31,6 +32,13 @@ _ACTION_UNIT = r"AU\d\d"
 _MOST_CATEGORIES = 20
 
 
+class _Turns(features.TurnTaking):
+    """Turn-taking as far as the study allows: nobody asked for the cues that it cannot have."""
+
+    def _warn_missing(self, blocks: list[np.ndarray], unit: str) -> None:
+        return
+
+
 def study_blocks(X: pd.DataFrame, embeddings: Any, memory: Any) -> list[Block]:
     """Return the unfitted blocks for the ``X`` of ``load_judgments``."""
     excerpts = X[EXCERPT].tolist()
@@ -42,7 +50,7 @@ def study_blocks(X: pd.DataFrame, embeddings: Any, memory: Any) -> list[Block]:
         if any(turns.text is not None and any(turns.text) for turns in spoken):
             blocks += text_blocks(role, embeddings, memory)
         if any(map(len, spoken)):
-            blocks.append(Block(f"{role}__turns", features.TurnTaking(role)))
+            blocks.append(Block(f"{role}__turns", _Turns(role)))
         blocks += _ready_made(role, spoken)
         blocks += _recorded(role, excerpts, memory)
     return blocks + [block for role in PERSON_ROLES for block in _personal(role, X)]

@@ -6,7 +6,6 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from ..features._cache import cached
 from ..features._counts import Bag, _bags
@@ -19,7 +18,7 @@ _VISIBLE = str.maketrans(" _", "␣＿")
 
 
 class Words(WordFrequencies):
-    """TF-IDF of one role on log counts, so that a word's tenth use says less than its first."""
+    """TF-IDF of one role, named after a cue group of its own."""
 
     _group = "tfidf"
 
@@ -27,11 +26,6 @@ class Words(WordFrequencies):
         # Among a few short texts no term may occur twice.
         limits = super()._document_limits(counts)
         return limits if len(counts.commonest(1, *limits)) else [1, limits[1]]
-
-    def _cues(self, X: Any, counts: list[sparse.csr_matrix]) -> Any:
-        for matrix in counts:
-            matrix.data = 1 + np.log(matrix.data)
-        return super()._cues(X, counts)
 
     def _cue_names(self) -> list[Sequence[str]]:
         return [f"{self.speaker}__{self._group}__" + terms for terms in self._terms]

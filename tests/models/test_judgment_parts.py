@@ -39,18 +39,18 @@ def test_noise_gets_a_higher_penalty_than_signal():
     assert fit_ridge([X], [1], noise, folds).penalty > 30
 
 
-def test_weights_leave_equal_shares_as_evidence_grows():
+def test_weights_go_from_an_average_to_least_squares_as_evidence_grows():
     rng = np.random.default_rng(0)
-    held_out = rng.normal(size=(2000, 2))
-    y = held_out[:, 0] - 0.2 * held_out[:, 1] + rng.normal(size=2000)
-    np.testing.assert_allclose(blend_weights(held_out, y, 0.1), [0.5, 0.5], atol=0.02)
-    np.testing.assert_allclose(blend_weights(held_out, y, 2000), [1, 0], atol=0.06)
+    held_out = rng.normal(size=(4000, 3))
+    y = held_out @ [1, 1, -0.3] + rng.normal(size=4000)
+    np.testing.assert_allclose(blend_weights(held_out, y, 0.01), [0.5, 0.5, 0], atol=0.06)
+    np.testing.assert_allclose(blend_weights(held_out, y, 4000), [1, 1, 0], atol=0.06)
 
 
 def test_characters_equal_scikit_learns():
     texts = ["Thanks a_lot!! :)", "no [sighs] thanks", "OK"]
     ours = Characters().fit(texts)
-    stock = TfidfVectorizer(analyzer="char", ngram_range=(1, 4), sublinear_tf=True)
+    stock = TfidfVectorizer(analyzer="char", ngram_range=(1, 4))
     expected = stock.fit_transform([f" {t} ".replace(" ", "␣").replace("_", "＿") for t in texts])
     np.testing.assert_allclose(ours.transform(texts).toarray(), expected.toarray())
     assert "target__characters__:)" in ours.get_feature_names_out()
