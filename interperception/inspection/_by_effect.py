@@ -65,12 +65,12 @@ class EffectExplanation:
     def top(self, effect: str, n: int = 10) -> pd.DataFrame:
         """Return the ``n`` cues that add most to one effect.
 
-        The columns are ``group``, ``direction``, ``covariance``, and its ``share`` of the predicted
-        effect's variance, which is NaN unless that is positive.
+        The columns are ``group``, the cue's ``effect``, ``direction``, ``covariance``, and its
+        ``share`` of the predicted effect's variance, which is NaN unless that is positive.
         """
         check_choice("effect", effect, list(self.variances.index))
         check_scalar(n, "n", Integral, min_val=1)
-        table = self.cues[["group", "direction"]].assign(covariance=self.cues[effect])
+        table = self.cues[["group", "effect", "direction"]].assign(covariance=self.cues[effect])
         table["share"] = table["covariance"] / self.variances.where(self.variances > 0)[effect]
         return table[table["covariance"] > 0].nlargest(n, "covariance")
 
@@ -105,8 +105,8 @@ class EffectExplanation:
 
         check_scalar(max_cues, "max_cues", Integral, min_val=1)
         effects = list(self.variances.dropna().index)
-        shown = [self.cues[self.cues["effect"] == effect].head(max_cues) for effect in effects]
-        return plot_effects(shortened(pd.concat(shown))[effects], ax)
+        largest = [cue for effect in effects for cue in self.top(effect, max_cues).index]
+        return plot_effects(shortened(self.cues[self.cues.index.isin(largest)])[effects], ax)
 
     def __repr__(self) -> str:
         blocks = ["SHAP values by effect: each cue's corrected covariance with the predictions"]

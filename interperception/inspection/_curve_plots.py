@@ -66,7 +66,8 @@ def _map(sweep: Sweep, scale: str, ax: Any) -> None:
     if all(grid.dtype.kind == "f" for grid in grids):
         # Where there are no dots, the model extrapolates.
         seen = sweep.observed.astype(float).drop_duplicates().to_numpy().T
-        ax.plot(*seen, ".", color="white", markersize=2.5, alpha=0.7, scalex=False, scaley=False)
+        ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
+        ax.plot(*seen, ".", color="white", markersize=2.5, alpha=0.7)
 
 
 def _drawable(grid: np.ndarray) -> np.ndarray:

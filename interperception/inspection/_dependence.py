@@ -173,7 +173,9 @@ def _grid(values: pd.Series, resolution: int, percentiles: tuple[float, float]) 
     if len(distinct := np.unique(numbers)) <= resolution:
         return distinct
     low, high = np.quantile(numbers, percentiles)
-    return np.linspace(*((low, high) if low < high else distinct[[0, -1]]), resolution)
+    if low == high:
+        low, high = distinct[[0, -1]]
+    return np.linspace(low, high, resolution)
 
 
 def _sweep(place: Place, grids: list[np.ndarray], label: Any) -> np.ndarray:

@@ -68,9 +68,7 @@ def test_the_correction_keeps_a_relationship_cue_out_of_the_person_effects():
     assert found.parts("click")["target_effect"].var() > 0.2
     assert_allclose(found.groups.sum(), found.variances)
     assert found.top("target")["share"].iloc[0] == pytest.approx(1, abs=0.05)
-    assert [bar.get_width() for bar in found.plot().containers[1]] == list(
-        found.cues.loc[CUES, "target"]
-    )
+    assert [bar.get_width() for bar in found.plot().containers[1]] == list(found.cues["target"])
 
 
 def test_parts_equal_decompose_and_add_up_in_every_repeat():

@@ -16,7 +16,7 @@ from interperception import load_judgments
 from interperception.features import BigFive, TextStats, WordFrequencies
 from interperception.inspection import partial_dependence, permutation_importance
 from interperception.model_selection import nested_cv
-from interperception.models import JudgmentRegressor
+from interperception.models import JudgmentRegressor, LSTMRegressor
 
 
 @pytest.fixture
@@ -156,6 +156,18 @@ def test_both_reach_the_cues_inside_the_default_model(table):
         found, [model.predict(X.assign(face__a=v)).mean() for v in found.index]
     )
     assert permutation_importance(model, X, y).table.index[0].endswith("face__a")
+
+
+def test_a_sequence_model_varies_only_its_static_cues(judgments):
+    X, y = judgments
+    cues = make_union(TextStats(per="utterance"), BigFive("tipi", "target"))
+    model = make_pipeline(cues, LSTMRegressor(4, max_epochs=1, random_state=0)).fit(X, y)
+    curves = partial_dependence(model, X, cues="extraversion").individual["extraversion"]
+    column = [name.endswith("extraversion") for name in cues.get_feature_names_out()]
+    own = curves.columns.get_indexer(cues.transform(X)[:, column].ravel().astype(float))
+    np.testing.assert_allclose(curves.to_numpy()[range(len(X)), own], model.predict(X), rtol=1e-5)
+    with pytest.raises(TypeError, match="Use explain"):
+        permutation_importance(model, X, y)
 
 
 def test_bad_input_is_named(table):
