@@ -44,7 +44,7 @@ def fit_ridge(
     for _ in range(_MAX_STEPS // _CHECK_EVERY):
         path.advance(_CHECK_EVERY)
         held_out, duals = path.solve()
-        errors = ((held_out - folds.deviations(y)[:, None]) ** 2).mean(axis=0)
+        errors = ((held_out - folds.deviations(y)[:, None]) ** 2).mean(axis=0).clip(1e-30)
         belief = (errors.min() / errors) ** (folds.n_effective / 2)
         belief /= belief.sum()
         if path.residuals.max(axis=0) @ belief < tol:

@@ -53,6 +53,11 @@ def study_blocks(X: pd.DataFrame, embeddings: Any, memory: Any) -> list[Block]:
             blocks.append(Block(f"{role}__turns", _Turns(role)))
         blocks += _ready_made(role, spoken)
         blocks += _recorded(role, excerpts, memory)
+    if embeddings is not None and not any(block.kind == "embeddings" for block in blocks):
+        raise ValueError(
+            f"embeddings={embeddings!r} has no text to embed. Add a 'text' column to the "
+            "utterances table, or leave embeddings out."
+        )
     return blocks + [block for role in PERSON_ROLES for block in _personal(role, X)]
 
 
