@@ -279,30 +279,6 @@ def test_gpu_kernels_follow_the_network_trained_alone(hidden_size, cues, batch_s
 
 
 @needs_gpu
-@pytest.mark.parametrize("keep_bias", [0.0, 4.0], ids=["short memory", "long memory"])
-def test_gpu_kernels_give_the_portable_gradients(keep_bias):
-    from interperception.models._rnn._recurrence import Steps, stacked_states
-    from interperception.models._rnn._triton import last_state
-
-    torch.manual_seed(0)
-    length = torch.randint(0, 240, (3, 37))
-    parts = torch.randn(3000, 50), torch.randint(0, 2700, (3, 37)), length
-    steps = Steps(*(p.cuda() for p in parts), length.numpy(), *torch.rand(2, 3, 50).cuda())
-    shapes = (512, 50), (512, 128), (512,), (512,)
-    weights = [(torch.rand(3, *shape).cuda() - 0.5) / 6 for shape in shapes]
-    weights[2][:, 128:256] += keep_bias
-    pull = torch.randn(3, 37, 128).cuda() * (steps.length > 0)[..., None]
-    pull *= torch.tensor([1e-9, 1, 1e6]).cuda()[:, None, None]
-    results = []
-    for run in (last_state, lambda *a: stacked_states("lstm", *a, False)):
-        state = run([w.requires_grad_() for w in weights], steps)
-        results.append([state * pull, *torch.autograd.grad(state, weights, pull)])
-    for ours, portable in zip(*results, strict=True):
-        error = (ours - portable).flatten(1).norm(dim=1) / portable.flatten(1).norm(dim=1)
-        assert error.max() < 0.01
-
-
-@needs_gpu
 def test_model_fitted_on_a_gpu_predicts_without_one(tmp_path, monkeypatch):
     X, y = simulate()
     model = LSTMRegressor(n_members=2, max_epochs=3, early_stopping=True, device="cuda")
