@@ -2,15 +2,14 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from itertools import combinations
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_scalar
 
 from .._checks import check_choice
 from .._data._ids import id_columns
+from ..metrics._raters import check_confidence
 from ..srm._agreement import METRICS, effect_agreement
 from ._differences import corrected_t, holm
 from ._metric import Metric, read_metric
@@ -125,9 +124,7 @@ class Comparison:
             ``difference`` with its interval ``low`` to ``high``, ``d_z``, ``t``, ``df``, ``p``, and
             ``p_holm``, which is adjusted for the rows of this table.
         """
-        check_scalar(
-            confidence, "confidence", Real, min_val=0, max_val=1, include_boundaries="neither"
-        )
+        check_confidence(confidence)
         pairs = self._pairs(baseline, pairs)
         scores = dict(zip(self.results, self.fold_scores(metric, effect).to_numpy(), strict=True))
         folds = self._first.folds

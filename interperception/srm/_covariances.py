@@ -10,6 +10,7 @@ from scipy import sparse
 from ._design import _averager
 from ._expectations import TracedDesign
 from ._people import ROLES, number_people
+from ._repeats import ENOUGH_REPEATS
 
 Product = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -26,9 +27,8 @@ COMPONENTS = (
     "relationship_noise",
 )
 
-# The share of pairs that must be rated again. Telling relationships from occasions on the
-# strength of a stray repeat would leave both unknown.
-_ENOUGH_REPEATS = 0.1
+# With more of the occasions than this shared between pairs, none is taken as a pair's own.
+_MAX_SHARED = 0.1
 
 
 def every_pair(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -57,7 +57,8 @@ class EffectCovariances:
     ``value = group + perceiver + target + relationship + occasion``, in which the two directions
     of a dyad may covary, lastingly and within one conversation. An occasion is a conversation,
     whose rows are averaged, or a row if none is named. Unless a tenth of the pairs have a
-    second occasion, the relationship includes the occasion.
+    second occasion, the relationship includes the occasion. So it does where several people rate
+    one conversation: there, all of a pair's rows are averaged.
 
     The estimates are bilinear in the values: the covariances of ratings with the parts of a
     prediction, such as SHAP values, add up to the covariance with the prediction.
@@ -72,6 +73,10 @@ class EffectCovariances:
         table = pd.DataFrame(dict(zip(ROLES, people[:, rows], strict=True)))
         named = pd.factorize(ids["conversation"])[0][rows] if "conversation" in ids else -1
         table["conversation"] = np.where(named >= 0, named, -1 - rows)
+        if _shares_occasions(table):
+            # A target's good day moves all raters at once. Subtracting it as each pair's own
+            # error would turn the covariance of the relationships negative.
+            table["conversation"] = 0
         whole = Stratum(table, rows, len(ids))
         # The published estimator analyses complete round robins one by one. Those of one size
         # can be pooled without changing it.
@@ -174,7 +179,7 @@ class Stratum:
         for i in range(2):
             wanted[6 + i, 2:] = expected[i, 2:] / (expected[i, i] or 1)
         counts = np.bincount(self.pair)
-        if np.mean(counts > 1) >= _ENOUGH_REPEATS:
+        if np.mean(counts > 1) >= ENOUGH_REPEATS:
             wanted[8, 4] = np.mean(1 / counts)
         else:
             wanted[2:4] += wanted[4:6]
@@ -189,6 +194,13 @@ class Stratum:
         weights = wanted @ np.linalg.pinv(expected / scale, rcond=1e-9) / scale.T
         weights[~np.isclose(weights @ expected, wanted, atol=1e-6).all(axis=1)] = np.nan
         return weights
+
+
+def _shares_occasions(table: pd.DataFrame) -> bool:
+    """Tell whether people often have several partners within a conversation."""
+    occasions = table.drop_duplicates()
+    shared = (occasions.duplicated([role, "conversation"], keep=False) for role in ROLES)
+    return any(rows.mean() > _MAX_SHARED for rows in shared)
 
 
 def _partners(table: pd.DataFrame) -> np.ndarray:

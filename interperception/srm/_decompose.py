@@ -50,11 +50,6 @@ def decompose(ratings: pd.DataFrame, value: str | ArrayLike) -> pd.DataFrame:
     2         4.0              -1.0            1.0                 -1.0
     3         4.0              -1.0           -1.0                  1.0
     """
-    if not set(ROLES) <= set(id_columns(ratings)):
-        raise ValueError(
-            "ratings must be a DataFrame with the columns 'perceiver' and 'target'. "
-            "Read the table, and rename the columns that say who rated whom."
-        )
     values = _read_values(ratings, value)
     rated = np.flatnonzero(~np.isnan(values))
     ids = ratings[id_columns(ratings)].iloc[rated]
@@ -68,6 +63,11 @@ def decompose(ratings: pd.DataFrame, value: str | ArrayLike) -> pd.DataFrame:
 
 
 def _read_values(ratings: pd.DataFrame, value: str | ArrayLike) -> np.ndarray:
+    if not set(ROLES) <= set(id_columns(ratings)):
+        raise ValueError(
+            "ratings must be a DataFrame with the columns 'perceiver' and 'target'. "
+            "Read the table, and rename the columns that say who rated whom."
+        )
     name = "value"
     if isinstance(value, str):
         if value not in ratings.columns:

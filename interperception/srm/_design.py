@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ._laplacian import LaplacianSolver
-from ._people import number_people
+from ._people import close_gaps, number_people
 
 
 class Design:
@@ -30,7 +30,7 @@ class Design:
         self.rows = np.flatnonzero((people >= 0).all(axis=0) & (people[0] != people[1]))
         if not len(self.rows):
             return
-        perceiver, target = (_renumber(role) for role in people[:, self.rows])
+        perceiver, target = (close_gaps(role)[1] for role in people[:, self.rows])
         self._n_perceivers, n_targets = perceiver.max() + 1, target.max() + 1
         pair, pairs = pd.factorize(perceiver * n_targets + target)
         self._ends = pairs // n_targets, pairs % n_targets + self._n_perceivers
@@ -85,11 +85,6 @@ class Design:
     def _least_squares(self, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         levels = self._solver.solve(self._incidence.T @ means)
         return levels, means - self._incidence @ levels
-
-
-def _renumber(numbers: np.ndarray) -> np.ndarray:
-    """Close the gaps between non-negative integers."""
-    return (np.cumsum(np.bincount(numbers) > 0) - 1)[numbers]
 
 
 def _averager(labels: np.ndarray, positions: np.ndarray, n: int) -> sparse.csc_array:

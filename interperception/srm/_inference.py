@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from ..metrics._raters import check_confidence
 from ._study import Study
 
 COMPONENTS = (
@@ -17,7 +18,7 @@ COMPONENTS = (
     "perceiver_target_cov",
     "relationship_cov",
 )
-NO_REPEATS = "each pair was rated once, so error is part of relationship_var"
+NO_REPEATS = "too few pairs were rated again, so error is part of relationship_var"
 
 
 @dataclass
@@ -71,10 +72,9 @@ def with_intervals(table: pd.DataFrame, confidence: float) -> pd.DataFrame:
     A low variance estimate comes with a low standard error, so symmetric intervals miss too
     often. The variance plus its noise is instead taken as a scaled chi-square.
     """
-    if not 0 < confidence < 1:
-        raise ValueError(f"confidence={confidence!r} must lie between 0 and 1, such as 0.95.")
+    tail = check_confidence(confidence)
     estimate, se, df, noise = table[["estimate", "spread", "df", "noise"]].to_numpy().T
-    tails = np.array([[1 - confidence], [1 + confidence]]) / 2
+    tails = np.array([[tail], [1 - tail]])
     # The mean square of person effects cannot have more degrees of freedom than its test.
     f = np.minimum(effective_df(estimate, noise, se), np.where(noise > 0, df, np.inf))
     skewed = (estimate + noise) * f / special.chdtri(f, tails) - noise

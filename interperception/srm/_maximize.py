@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ._layout import Layout
 from ._likelihood import Likelihood
-from ._rough import RoughLikelihood
+from ._rough import NearbyLikelihood, RoughLikelihood
 
 # Least eigenvalues of the person, dyad and occasion matrices, for ratings of variance 1.
 _FLOORS = (1e-8, 1e-8, 1e-6)
@@ -17,6 +17,8 @@ _TOLERANCE, _NEGLIGIBLE = 1e-10, 1e-4
 _MIN_STEP, _MAX_STEPS = 1e-5, 200
 # Up to this many equations in a block, an exact step costs little more than a rough one.
 _MAX_CHEAP = 1500
+# A costly fit's last step: a tenth of a standard error, and 2% of the way to any limit.
+_LAST_GAIN, _LAST_SHARE = 1e-2, 0.02
 
 
 def maximize(layout: Layout, data: np.ndarray) -> tuple[Likelihood, np.ndarray, int]:
@@ -43,7 +45,8 @@ def _climb(
     cone = _Cone(fit.layout)
     seen = np.eye(len(blind)) - blind @ blind.T
     last, n_steps = None, 0
-    min_step = _MIN_STEP if fit.layout.equations.largest > _MAX_CHEAP else 0
+    costly = fit.layout.equations.largest > _MAX_CHEAP
+    min_step = _MIN_STEP if costly else 0
     while True:
         gradient, hessian = seen @ fit.gradient(), seen @ fit.information() @ seen
         if last is not None:
@@ -52,6 +55,9 @@ def _climb(
         step = cone.step(fit.theta, gradient, hessian)
         gain = -gradient @ step - step @ hessian @ step / 2
         done = gain < tolerance or (gain < _NEGLIGIBLE and np.abs(step).max() < min_step)
+        near = costly and not done and gain < _LAST_GAIN
+        if near and all(cone.holds(fit.theta + way * step / _LAST_SHARE) for way in (1, -1)):
+            return NearbyLikelihood(fit, data, step, gain), 0.0, n_steps + 1
         if done or n_steps == max_steps or (better := _search(fit, data, step)) is None:
             return fit, gain, n_steps
         last = (fit.theta, gradient) if gain < 0.1 else None

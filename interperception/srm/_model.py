@@ -15,6 +15,7 @@ from ._model_plots import plot_combinations, plot_components
 from ._moments import fit_bivariate, fit_moments
 from ._predictors import read_covariates, read_roles
 from ._reml import fit_reml
+from ._repeats import merge_stray_repeats, warn_of_shared_occasions
 from ._round_robin import in_small_group, incomplete, usable_part
 from ._study import Study, read_study
 
@@ -112,7 +113,7 @@ class SocialRelationsModel(BaseEstimator):
         first, second = _indicators(value), [] if other is None else _indicators(other)
         study = read_study(ratings, first + second)
         if self._choose_method(study) == "reml":
-            return self._store("reml", study, self._fit_reml(ratings, study))
+            return self._store("reml", *self._fit_reml(ratings, study))
         study = usable_part(study)
         one, two = study.variables(slice(len(first))), study.variables(slice(len(first), None))
         self._store("moments", one, fit_moments(one, self.se))
@@ -211,13 +212,16 @@ class SocialRelationsModel(BaseEstimator):
         suits = not incomplete(study) and in_small_group(study).mean() <= _MAX_DROPPED
         return "moments" if suits else "reml"
 
-    def _fit_reml(self, ratings: pd.DataFrame, study: Study) -> Estimates:
+    def _fit_reml(self, ratings: pd.DataFrame, study: Study) -> tuple[Study, Estimates]:
         roles = read_roles(ratings, study, self.role)
         covariates = read_covariates(ratings, study, self.covariates, *roles)
+        study, covariates = merge_stray_repeats(study, covariates)
         meeting = None
         if "conversation" in ratings:
             meeting = pd.factorize(ratings["conversation"])[0][study.rows]
-        return fit_reml(study, Layout(study, *roles, meeting, self.reciprocity), covariates)
+            warn_of_shared_occasions(study, meeting)
+        layout = Layout(study, *roles, meeting, self.reciprocity)
+        return study, fit_reml(study, layout, covariates)
 
     def _store(self, method: str, study: Study, found: Estimates) -> Self:
         self._study, self._table = study, found.table

@@ -17,6 +17,12 @@ def number_people(ids: pd.DataFrame, roles: Sequence[str] = ROLES) -> np.ndarray
     return np.stack([lookup[codes] for lookup, (codes, _) in zip(lookups, columns, strict=True)])
 
 
+def close_gaps(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the non-negative integers that occur, and each one's rank among them."""
+    seen = np.bincount(numbers.ravel()) > 0
+    return np.flatnonzero(seen), (np.cumsum(seen) - 1)[numbers]
+
+
 def _as_text(person: object) -> str:
     # 7, 7.0 and "7" are one person: pandas picks each column's type separately.
     return str(int(person) if isinstance(person, float) and person.is_integer() else person)

@@ -86,7 +86,9 @@ class _Result:
         standardized, noise = np.array([self._describe(i) for i in range(len(se))]).T
         df = effective_df(self._theta, noise, se)
         for i in np.flatnonzero(~self._variance):
-            df[i] = df[self._variance & self._same_matrix(parameters[i])].min()
+            # A covariance's error grows with its estimate, so its t has light tails. The smaller
+            # variance's degrees of freedom alone would make the interval too wide.
+            df[i] = df[self._variance & self._same_matrix(parameters[i])].sum()
         notes = [self._note(i, standardized[i]) for i in range(len(se))]
         estimate = np.where(self._variance | ~np.isnan(standardized), self._theta, 0)
         unit = np.where(self._known, 1, np.nan)

@@ -1,4 +1,4 @@
-"""An approximate likelihood, to bring a large network near its optimum at little cost."""
+"""Approximate likelihoods, for the first steps and the last one in a large network."""
 
 import numpy as np
 from scipy import sparse
@@ -56,3 +56,22 @@ class RoughLikelihood(Likelihood):
     def _precondition(self, x: np.ndarray) -> np.ndarray:
         persons = (self._own @ self.layout.persons(x)).reshape(-1, x.shape[1])
         return np.vstack([persons, self._means[:, None] * x[len(persons) :]])
+
+
+class NearbyLikelihood(RoughLikelihood):
+    """Take a last, tiny step from an exact fit without inverting its equations again.
+
+    The old inverse guides the iteration, so effects and coefficients are exact. The deviance is
+    the one that the step promised, and the errors of prediction rest on the old inverse.
+    """
+
+    def __init__(self, fit: Likelihood, data: np.ndarray, step: np.ndarray, gain: float) -> None:
+        self._exact = fit
+        super().__init__(fit.layout, data, fit.theta + step)
+        self.deviance = fit.deviance - gain
+
+    def _inverse_cells(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._exact._inverse_cells()
+
+    def _precondition(self, x: np.ndarray) -> np.ndarray:
+        return self._exact._solve(x)

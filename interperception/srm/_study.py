@@ -8,9 +8,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from .._data._ids import id_columns
 from ._decompose import _read_values
-from ._people import ROLES, _as_text, number_people
+from ._people import ROLES, _as_text, close_gaps, number_people
 
 
 @dataclass(frozen=True)
@@ -27,8 +26,8 @@ class Study:
 
     def keep(self, used: np.ndarray) -> "Study":
         """Return the study of some ratings, without the people and groups that they leave out."""
-        persons, people = _close_gaps(self.people[:, used])
-        groups, group = _close_gaps(self.group[used])
+        persons, people = close_gaps(self.people[:, used])
+        groups, group = close_gaps(self.group[used])
         return Study(
             self.rows[used],
             people,
@@ -54,11 +53,6 @@ class Study:
 
 def read_study(ratings: pd.DataFrame, values: list[Any]) -> Study:
     """Read the rows that have every value."""
-    if not set(ROLES) <= set(id_columns(ratings)):
-        raise ValueError(
-            "ratings must be a DataFrame with the columns 'perceiver' and 'target'. "
-            "Read the table, and rename the columns that say who rated whom."
-        )
     numbers = np.column_stack([_read_values(ratings, value) for value in values]).astype(float)
     people = number_people(ratings)
     rated = ~np.isnan(numbers).any(axis=1)
@@ -92,11 +86,6 @@ def center_within(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Subtract from each column its mean within each label."""
     counts = np.bincount(labels)
     return values - (summer(labels, len(counts)) @ values)[labels] / counts[labels, None]
-
-
-def _close_gaps(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    seen = np.bincount(numbers.ravel()) > 0
-    return np.flatnonzero(seen), (np.cumsum(seen) - 1)[numbers]
 
 
 def _require_ids(ratings: pd.DataFrame, lacking: np.ndarray, what: str) -> None:

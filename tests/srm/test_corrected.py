@@ -201,3 +201,15 @@ def test_single_ratings_are_pointed_out():
     with pytest.warns(UserWarning, match="40 of 44 perceivers and 40 of 44 targets") as caught:
         run(round_robins(4, *[2] * 20), LinearRegression()).srm()
     assert caught[0].filename == __file__
+
+
+def test_a_conversation_that_all_raters_share_is_no_relationship():
+    rng = np.random.default_rng(0)
+    rater, target, day = np.indices((8, 60, 2)).reshape(3, -1)
+    ids = pd.DataFrame({"perceiver": -1 - rater, "target": target})
+    ids["conversation"] = 2 * target + day
+    performance = rng.normal(size=60)[target] + rng.normal(size=120)[ids["conversation"]]
+    y = performance + rng.normal(size=(8, 60))[rater, target] + rng.normal(size=len(ids))
+    found = corrected_agreement(ids, y, performance)
+    assert found.loc["relationship", "covariance"] == pytest.approx(0, abs=1e-10)
+    assert found.loc["target", "corrected"] > 0.95

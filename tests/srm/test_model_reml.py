@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
 from interperception.srm import SocialRelationsModel
+from interperception.srm._blocks import BlockMatrix
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -291,3 +292,41 @@ def test_tiny_studies_give_valid_components(seed):
     variance = found.index.get_level_values(0).str.endswith("_var")
     assert not (found["estimate"][variance] < 0).any()
     assert (found["estimate"].notna() | (found["note"] != "")).all()
+
+
+def test_the_last_step_of_a_costly_fit_needs_no_inversion(monkeypatch):
+    table = simulate(groups(1, 70)[::2] * 2, error=(0.5, 0.1), missing=0.1)
+    table["x"] = np.random.default_rng(0).normal(size=len(table))
+    plain = SocialRelationsModel(covariates="x").fit(table, "y")
+    inverted, invert = [], BlockMatrix.invert
+    monkeypatch.setattr(BlockMatrix, "invert", lambda *args: inverted.append(1) or invert(*args))
+    monkeypatch.setattr("interperception.srm._maximize._MAX_CHEAP", 0)
+    quick = SocialRelationsModel(covariates="x").fit(table, "y")
+    assert len(inverted) == quick.n_iter_
+    assert_allclose(quick.components_, plain.components_, atol=1e-4)
+    assert_allclose(quick.log_likelihood_, plain.log_likelihood_, atol=1e-4)
+    assert_allclose(quick.persons_.iloc[:, 1:3], plain.persons_.iloc[:, 1:3], atol=1e-4)
+    assert_allclose(quick.persons_.iloc[:, 3:], plain.persons_.iloc[:, 3:], rtol=0.01)
+    assert_allclose(quick.reliability_, plain.reliability_, atol=0.005)
+
+
+@pytest.mark.parametrize(("n_again", "change"), [(1, 1.0), (96, 0.0)])
+def test_stray_repeats_and_copies_are_averaged(n_again, change):
+    table = simulate(groups(8, 4))
+    table["x"] = np.random.default_rng(0).normal(size=len(table))
+    again = table.head(n_again).assign(y=lambda rows: rows["y"] + change, conversation=999)
+    model = SocialRelationsModel(covariates="x")
+    found = model.fit(pd.concat([table, again]), "y").components_
+    table.loc[: n_again - 1, "y"] += change / 2
+    assert_allclose(found, model.fit(table, "y").components_, atol=1e-6)
+
+
+def test_a_target_who_changes_between_conversations_is_reported():
+    rng = np.random.default_rng(0)
+    rater, target, day = np.indices((6, 40, 2)).reshape(3, -1)
+    table = pd.DataFrame({"perceiver": -1 - rater, "target": target})
+    table["conversation"] = 2 * target + day
+    y = rng.normal(size=40)[target] + rng.normal(size=len(table))
+    assert SocialRelationsModel().fit(table, y).components_["estimate"]["error_var"] > 0.8
+    with pytest.warns(UserWarning, match="target effects change between conversations"):
+        SocialRelationsModel().fit(table, y + rng.normal(size=80)[table["conversation"]])
