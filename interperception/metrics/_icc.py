@@ -79,7 +79,10 @@ def icc(
 
 def _check_design(rated: Rated, n: int, n_raters: int) -> None:
     if n < 2 or len(rated.value) == n:
-        raise ValueError("An ICC needs at least 2 items, and items with at least 2 ratings.")
+        raise ValueError(
+            "An ICC needs at least 2 items, and items with at least 2 ratings. If each rater met "
+            "the target in a conversation of their own, pass item='target'."
+        )
     if len(rated.value) == n_raters:
         raise ValueError(
             "Every rater gave one rating, so raters and error cannot be told apart. Number the "

@@ -1,5 +1,6 @@
 """Read several raters' ratings of the same items, from a wide or a long table."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from ._correlation import as_ratings
 
 _ITEM_COLUMNS = ("perceiver", "target", "conversation", "start", "end")
 _NOT_RATINGS = {*ID_COLUMNS, "person", "speaker", "rater", "id"}
+_NOT_RATINGS |= {"item", "subject", "participant", "unnamed: 0"}
 
 
 class Rated(NamedTuple):
@@ -28,7 +30,7 @@ def read_wide(table: Any, name: str) -> pd.DataFrame:
     if np.ndim(table) != 2:
         raise ValueError(f"{name} must be a table, but it has {np.ndim(table)} dimensions.")
     frame = pd.DataFrame(table)
-    if ids := [column for column in frame.columns if column in _NOT_RATINGS]:
+    if ids := [column for column in frame.columns if str(column).lower() in _NOT_RATINGS]:
         raise ValueError(
             f"{name} has the id columns {ids}, which would count as ratings. Move them to the "
             f"index with set_index({ids}), or select the columns that hold ratings."
@@ -77,7 +79,8 @@ def _read_long(
         raise ValueError("With value=, ratings must be a DataFrame with a row per rating.")
     rater = rater or ("rater" if "rater" in ratings else "perceiver")
     if item is None:
-        item = [name for name in _ITEM_COLUMNS if name in ratings and name != rater] or ["target"]
+        item = [name for name in _ITEM_COLUMNS if name in ratings and name != rater]
+        item = item or ("item" if "item" in ratings else "target")
     keys = [item] if isinstance(item, str) else list(item)
     if absent := [name for name in (value, rater, *keys) if name not in ratings]:
         raise ValueError(
@@ -93,7 +96,25 @@ def _read_long(
             "Add the column that tells those ratings apart to item=, or average them first."
         )
     groups = ratings.groupby(keys, sort=False, dropna=False, observed=True)
-    return groups.ngroup().to_numpy(), raters, _numbers(ratings[value]), groups.size().index
+    values = _numbers(ratings[value])
+    if rater == "perceiver" and "target" in keys:
+        values = _without_selves(ratings, values)
+    return groups.ngroup().to_numpy(), raters, values, groups.size().index
+
+
+def _without_selves(ratings: pd.DataFrame, values: np.ndarray) -> np.ndarray:
+    perceiver, target = ratings["perceiver"].astype(str), ratings["target"].astype(str)
+    # Raters 1 to 4 of targets 1 to 30 are not four of those targets.
+    if perceiver.str.isdigit().all() and 2 * perceiver.nunique() <= target.nunique():
+        return values
+    own = (perceiver == target).to_numpy()
+    if n_own := np.sum(own & ~np.isnan(values)):
+        warnings.warn(
+            f"{n_own} self-ratings are left out. To keep them, or if raters and targets are "
+            "numbered separately, rename the column 'perceiver' to 'rater'.",
+            stacklevel=5,
+        )
+    return np.where(own, np.nan, values)
 
 
 def _numbers(column: pd.Series) -> np.ndarray:

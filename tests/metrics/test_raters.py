@@ -138,3 +138,23 @@ def test_adjusted_r2_is_one_minus_the_ratio_of_unbiased_variances():
     fitted = LinearRegression().fit(X, y).predict(X)
     expected = 1 - np.var(y - fitted, ddof=6) / np.var(y, ddof=1)
     assert adjusted_r2_score(y, fitted, n_features=5) == pytest.approx(expected)
+
+
+def test_self_ratings_are_left_out():
+    ratings = pd.DataFrame({"perceiver": list("abc"), "target": "a", "liking": [7, 1, 2]})
+    with pytest.warns(UserWarning, match="1 self-ratings"):
+        assert consensus(ratings, "liking").tolist() == [1.5]
+    as_raters = ratings.rename(columns={"perceiver": "rater"})
+    assert consensus(as_raters, "liking").tolist() == pytest.approx([10 / 3])
+
+
+@pytest.mark.parametrize("name", ["item", "Subject", "ID", "Unnamed: 0"])
+def test_a_column_of_numbered_rows_is_no_rater(name):
+    with pytest.raises(ValueError, match="id columns"):
+        icc(pd.DataFrame({name: range(3), "a": [1, 2, 1], "b": [1, 2, 2]}))
+
+
+def test_a_long_table_may_call_its_items_item():
+    wide = pd.DataFrame({"a": [1, 2, 3], "b": [2, 2, 4]}).rename_axis("item")
+    long = wide.reset_index().melt("item", var_name="rater")
+    assert_allclose(icc(long, "value"), icc(wide))
