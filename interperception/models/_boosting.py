@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_choice
 from .._together import Fit
-from ._engines import ENGINES
+from ._engines import ENGINES, overridden
 from ._families import by_rows, families
 from ._input import (
     CueTableMixin,
@@ -40,8 +40,8 @@ class BoostingRegressor(CueTableMixin, RegressorMixin, BaseEstimator):
         Boosting rounds. In ``nested_cv``, a grid over them costs one fit.
     learning_rate : float, default=0.03
         The share of each tree's prediction that is kept.
-    max_depth : int, default=4
-        The depth of each tree.
+    max_depth : int or None, default=4
+        The depth of each tree. None, or LightGBM's -1, sets no limit.
     min_child_samples : int, default=5
         The fewest rows in a leaf.
     subsample : float, default=0.8
@@ -86,7 +86,7 @@ class BoostingRegressor(CueTableMixin, RegressorMixin, BaseEstimator):
         *,
         n_estimators: int = 200,
         learning_rate: float = 0.03,
-        max_depth: int = 4,
+        max_depth: int | None = 4,
         min_child_samples: int = 5,
         subsample: float = 0.8,
         colsample_bytree: float = 0.8,
@@ -143,8 +143,10 @@ class BoostingRegressor(CueTableMixin, RegressorMixin, BaseEstimator):
 
     def _check_params(self) -> None:
         check_choice("engine", self.engine, ENGINES)
-        for name in ("n_estimators", "max_depth", "min_child_samples"):
+        for name in ("n_estimators", "min_child_samples"):
             check_scalar(getattr(self, name), name, Integral, min_val=1)
+        if self.max_depth not in (None, -1):
+            check_scalar(self.max_depth, "max_depth", Integral, min_val=1)
         for name in ("learning_rate", "subsample", "colsample_bytree"):
             value = getattr(self, name)
             check_scalar(value, name, Real, min_val=0, max_val=1, include_boundaries="right")
@@ -152,12 +154,15 @@ class BoostingRegressor(CueTableMixin, RegressorMixin, BaseEstimator):
             check_scalar(getattr(self, name), name, Real, min_val=0)
 
     def _settings(self) -> dict[str, Any]:
-        """Return the parameters under names that both engines know."""
-        shared = "learning_rate max_depth subsample colsample_bytree reg_alpha reg_lambda"
-        return {name: getattr(self, name) for name in shared.split()} | {
+        """Return the parameters as the engine takes them."""
+        shared = "learning_rate subsample colsample_bytree reg_alpha reg_lambda"
+        settings = {name: getattr(self, name) for name in shared.split()} | {
             "nthread": effective_n_jobs(self.n_jobs or 1),
             "seed": check_random_state(self.random_state).randint(np.iinfo(np.int32).max),
         }
+        depth = None if self.max_depth == -1 else self.max_depth
+        settings |= ENGINES[self.engine].settings(depth, self.min_child_samples)
+        return overridden(settings, self.engine_params or {}, self.engine)
 
 
 def _fit_rounds(models: list[BoostingRegressor], X: Any, y: Any, sample_weight: Any) -> None:
@@ -174,9 +179,8 @@ def _fit_rounds(models: list[BoostingRegressor], X: Any, y: Any, sample_weight: 
         raise ValueError("Boosting needs at least 2 rows, and got 1 sample.")
 
     engine = ENGINES[first.engine]
-    settings = first._settings() | engine.settings(first.max_depth, first.min_child_samples)
     boosters = engine.train(
-        settings | (first.engine_params or {}),
+        first._settings(),
         engine.matrix(cues),
         ratings,
         weights / weights.mean(),

@@ -8,12 +8,39 @@ from scipy import sparse
 from .._checks import import_extra
 from ._input import Matrix, as_dense
 
+# Each setting that we make, with its other names. Given two, an engine silently ignores one.
+_SYNONYMS = (
+    "objective objective_type app application loss",
+    "learning_rate eta shrinkage_rate",
+    "num_leaves num_leaf max_leaves max_leaf max_leaf_nodes",
+    "min_data_in_leaf min_data_per_leaf min_data min_child_samples min_samples_leaf",
+    "subsample bagging_fraction sub_row bagging",
+    "bagging_freq subsample_freq",
+    "colsample_bytree feature_fraction sub_feature",
+    "reg_alpha lambda_l1 l1_regularization",
+    "reg_lambda lambda lambda_l2 l2_regularization",
+    "seed random_state random_seed",
+    "nthread nthreads num_thread num_threads n_jobs",
+    "verbosity verbose",
+    "force_col_wise force_row_wise",
+)
+
+
+def overridden(settings: dict[str, Any], own: dict[str, Any], engine: str) -> dict[str, Any]:
+    """Return our settings with the user's ``own`` in their place, under whichever name."""
+    synonyms = [set(names.split()) for names in _SYNONYMS]
+    if engine == "xgboost":  # To LightGBM, alpha belongs to the Huber and quantile losses.
+        synonyms.append({"reg_alpha", "alpha"})
+    replaced = set().union(*(names for names in synonyms if not names.isdisjoint(own)))
+    return {name: value for name, value in settings.items() if name not in replaced} | own
+
 
 class _LightGBM:
-    def settings(self, max_depth: int, min_child_samples: int) -> dict[str, Any]:
+    def settings(self, max_depth: int | None, min_child_samples: int) -> dict[str, Any]:
         return {
             "objective": "regression",
-            "num_leaves": 2 ** min(max_depth, 10),
+            "max_depth": max_depth or -1,
+            "num_leaves": 2 ** min(max_depth or 10, 10),
             "min_data_in_leaf": min_child_samples,
             "min_data_in_bin": 1,
             "bagging_freq": 1,
@@ -54,9 +81,13 @@ class _LightGBM:
 
 
 class _XGBoost:
-    def settings(self, max_depth: int, min_child_samples: int) -> dict[str, Any]:
-        # Under squared error, a leaf's weight is its number of rows.
-        return {"objective": "reg:squarederror", "min_child_weight": min_child_samples}
+    def settings(self, max_depth: int | None, min_child_samples: int) -> dict[str, Any]:
+        return {
+            "objective": "reg:squarederror",
+            "max_depth": max_depth or 0,
+            # Under squared error, a leaf's weight is its number of rows.
+            "min_child_weight": min_child_samples,
+        }
 
     def matrix(self, cues: Matrix) -> Matrix:
         # XGBoost takes the zeros of a sparse matrix for missing values.
@@ -67,7 +98,7 @@ class _XGBoost:
     ) -> list[Any]:
         """Return the booster as it stood after each number of ``rounds``."""
         xgboost = import_extra("xgboost", "xgboost")
-        rows = xgboost.DMatrix(cues, y, weight=weights, nthread=settings["nthread"])
+        rows = xgboost.DMatrix(cues, y, weight=weights, nthread=settings.get("nthread", 1))
         booster = xgboost.train(settings, rows, max(rounds))
         return [booster if n == max(rounds) else booster[:n] for n in rounds]
 

@@ -98,3 +98,36 @@ def test_one_thread_by_default_and_the_same_answer_with_more(model):
 def test_an_unknown_engine_lists_the_known():
     with pytest.raises(ValueError, match="'lightgbm', 'xgboost'"):
         BoostingRegressor("catboost").fit(*sample(20))
+
+
+@pytest.mark.parametrize(
+    ("engine", "alias", "name", "value"),
+    [
+        ("lightgbm", "eta", "learning_rate", 0.5),
+        ("lightgbm", "min_child_samples", "min_child_samples", 30),
+        ("lightgbm", "l2_regularization", "reg_lambda", 50),
+        ("xgboost", "eta", "learning_rate", 0.5),
+        ("xgboost", "lambda", "reg_lambda", 50),
+        ("xgboost", "alpha", "reg_alpha", 5),
+    ],
+)
+def test_engine_params_count_under_any_of_their_names(engine, alias, name, value):
+    X, y = sample(100)
+
+    def predict(**params):
+        return (
+            BoostingRegressor(engine, n_estimators=10, random_state=0, **params)
+            .fit(X, y)
+            .predict(X)
+        )
+
+    assert_array_equal(predict(engine_params={alias: value}), predict(**{name: value}))
+    assert not np.allclose(predict(engine_params={alias: value}), predict())
+
+
+@pytest.mark.parametrize("depth", [None, -1])
+def test_depth_can_be_unlimited(model, depth):
+    X, y = sample(100)
+    model.set_params(n_estimators=10)
+    deep = clone(model).set_params(max_depth=100).fit(X, y)
+    assert_array_equal(model.set_params(max_depth=depth).fit(X, y).predict(X), deep.predict(X))
