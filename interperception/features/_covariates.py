@@ -74,8 +74,13 @@ class Covariates(TransformerMixin, BaseEstimator):
             raise ValueError("columns is empty. Name at least one, such as 'age'.")
         if strays := [name for name in coded if name not in names]:
             raise ValueError(f"categorical names {quoted(strays)}, but columns does not. Add it.")
-        sources = {column: name for name in names for column in self._find(X, name)}
-        self.covariates_ = [_learn(table, c, name in coded) for c, name in sources.items()]
+        people = {role: set(own) for role, own in people_columns(X, self.role).items()}
+        sources = {column: name for name in names for column in self._find(X, people, name)}
+        plain = _plain_columns(X)
+        self.covariates_ = [
+            _learn(table, column, name in coded, column in plain)
+            for column, name in sources.items()
+        ]
         return self
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
@@ -84,7 +89,16 @@ class Covariates(TransformerMixin, BaseEstimator):
         table = Table("X", check_frame(X, self), None, Problems())
         if absent := [c.column for c in self.covariates_ if c.column not in table]:
             raise ValueError(f"X lacks {quoted(absent)}. Load it with the columns it had in fit.")
-        cues = [_encode(table, covariate) for covariate in self.covariates_]
+        # Pandas takes as long to hand over one column as a hundred.
+        plain = _plain_columns(X)
+        names = [c.column for c in self.covariates_ if c.categories is None and c.column in plain]
+        block = X[names].to_numpy(dtype=float)
+        ready = dict(zip(names, block.T, strict=True))
+        if np.isinf(block).any():  # The slower way names the cells.
+            ready = {}
+        cues = [
+            ready[c.column] if c.column in ready else _encode(table, c) for c in self.covariates_
+        ]
         table.problems.report()
         return np.column_stack(cues)
 
@@ -103,8 +117,8 @@ class Covariates(TransformerMixin, BaseEstimator):
                 names[name] = None
         return np.array(list(names), dtype=object)
 
-    def _find(self, X: pd.DataFrame, name: str) -> list[str]:
-        roles = [role for role, own in people_columns(X, self.role).items() if name in own]
+    def _find(self, X: pd.DataFrame, people: dict[str, set[str]], name: str) -> list[str]:
+        roles = [role for role, own in people.items() if name in own]
         if roles:
             return [f"{role}_{name}" for role in roles]
         if name in (*ID_COLUMNS, EXCERPT):
@@ -120,14 +134,23 @@ class Covariates(TransformerMixin, BaseEstimator):
         return [name]
 
 
-def _learn(table: Table, column: str, coded: bool) -> Covariate:
+def _plain_columns(X: pd.DataFrame) -> set[str]:
+    """Return the columns that NumPy holds as numbers."""
+    dtypes = zip(X.columns.tolist(), X.dtypes.tolist(), strict=True)
+    return {name for name, dtype in dtypes if isinstance(dtype, np.dtype) and dtype.kind in "biuf"}
+
+
+def _learn(table: Table, column: str, coded: bool, plain: bool) -> Covariate:
     role, _, name = column.partition("_")
     if role not in PERSON_ROLES or not name:
         role, name = "judgment", column
-    cells = table.frame[column]
-    if not coded and cells.dtype != "category" and holds_numbers(cells):
+    if not coded and (plain or _is_numeric(table.frame[column])):
         return Covariate(column, role, name, None)
     return Covariate(column, role, name, tuple(sorted(set(table.text(column)) - {""})))
+
+
+def _is_numeric(cells: pd.Series) -> bool:
+    return cells.dtype != "category" and holds_numbers(cells)
 
 
 def _encode(table: Table, covariate: Covariate) -> np.ndarray:

@@ -66,3 +66,14 @@ def test_bad_input(model, message):
 def test_an_array_is_refused():
     with pytest.raises(TypeError, match="whole X"):
         Covariates("age").fit(np.ones((2, 2)))
+
+
+def test_numbers_of_any_type_keep_their_order_and_infinity_is_named():
+    X = pd.DataFrame(
+        {"a": [1, 2], "b": pd.array([3, None]), "c": ["x", "y"], "d": [True, False], "e": [0.5, 1]}
+    )
+    covariates = Covariates(list("edcba")).fit(X)
+    expected = [[0.5, 1, 1, 0, 3, 1], [1, 0, 0, 1, np.nan, 2]]
+    np.testing.assert_array_equal(covariates.transform(X), expected)
+    with pytest.raises(ValueError, match="row 1: e is not a finite number"):
+        covariates.transform(X.assign(e=[0, np.inf]))
