@@ -6,11 +6,15 @@ the libraries' versions. Changing a digest here locks users out of their checkpo
 
 import copyreg
 import dataclasses
+import dis
 import hashlib
 import inspect
 import os
+import re
+import site
+import sys
 import sysconfig
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from functools import cache, partial
 from numbers import Number
 from pathlib import PurePath
@@ -24,6 +28,14 @@ from scipy import sparse
 # These say how to run, not what to compute.
 _IGNORED = {"n_jobs", "verbose", "memory", "pre_dispatch", "progress", "carried"}
 _PLAIN = (str, bytes, Number, type(None))
+_SETTINGS = (
+    *(*_PLAIN, tuple, list, range, Mapping, Set, re.Pattern, partial),
+    *(np.ndarray, pd.DataFrame, pd.Series, pd.Index),
+)
+_LIBRARIES = (
+    *(sysconfig.get_paths()[name] for name in ("stdlib", "purelib", "platlib")),
+    *(*site.getsitepackages(), site.getusersitepackages()),
+)
 
 
 class Fingerprint:
@@ -52,6 +64,8 @@ class Fingerprint:
     def _parts(self, value: Any) -> Iterable[str]:
         if isinstance(value, pd.DataFrame):
             return [self([name, column]) for name, column in value.items()]
+        if isinstance(value, pd.Series) and value.dtype == "category":
+            return ["category", *self._array(np.asarray(value))]
         if isinstance(value, np.ndarray | pd.Series | pd.Index):
             return self._array(np.asarray(value))
         if sparse.issparse(value):
@@ -85,7 +99,7 @@ class Fingerprint:
 def _state(value: Any) -> list[Any]:
     """Return the values that make an object what it is."""
     if isinstance(value, type):
-        return [_name(value)]
+        return [_name(value), *_methods(value)]
     if isinstance(value, ModuleType):
         return [value.__name__]
     if isinstance(value, FunctionType):
@@ -145,17 +159,56 @@ def _defaults(kind: type) -> dict[str, Any]:
 
 
 def _function(function: FunctionType) -> list[Any]:
-    variables = inspect.getclosurevars(function)
-    libraries = tuple(sysconfig.get_paths()[name] for name in ("stdlib", "purelib", "platlib"))
+    """Return a library's function by name, and a user's by its code and what that refers to."""
+    nonlocals = inspect.getclosurevars(function).nonlocals
     inner = inspect.unwrap(function)
-    installed = (
-        function.__code__.co_filename.startswith(libraries) and inner.__module__ != "__main__"
-    )
+    installed = _is_installed(function.__code__.co_filename) and inner.__module__ != "__main__"
     if installed or str(function.__module__).startswith("interperception."):
-        return [_name(function), variables.nonlocals if "<" in function.__qualname__ else None]
-    constants = {k: v for k, v in variables.globals.items() if isinstance(v, (*_PLAIN, tuple))}
+        return [_name(function), nonlocals if "<" in function.__qualname__ else None]
+    scope = function.__globals__
+    used = {name: scope[name] for name in _names(function.__code__) if name in scope}
+    settings = {name: value for name, value in used.items() if _is_setting(value)}
     defaults = function.__defaults__, function.__kwdefaults__
-    return [function.__code__, defaults, variables.nonlocals, constants]
+    return [function.__code__, defaults, nonlocals, settings]
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    """Yield the global names that code reads, also in its comprehensions and lambdas."""
+    yield from (op.argval for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL")
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+
+
+def _is_setting(value: Any) -> bool:
+    """Tell a global that decides a result from a library, a logger or the like."""
+    if isinstance(value, type | FunctionType):
+        return _is_users(value)
+    return isinstance(value, _SETTINGS) or hasattr(value, "get_params")
+
+
+def _methods(kind: type) -> list[dict[str, Any]]:
+    """Return the functions of each class in ``kind``'s ancestry that the user wrote."""
+    found = []
+    for base in filter(_is_users, kind.__mro__):
+        members = {k: getattr(v, "__func__", getattr(v, "fget", v)) for k, v in vars(base).items()}
+        # Scikit-learn wraps each ``transform`` in a function of its own.
+        found.append({k: inspect.unwrap(v) for k, v in members.items() if inspect.isfunction(v)})
+    return found
+
+
+def _is_users(named: Any) -> bool:
+    module = str(named.__module__)
+    if module == "__main__":
+        return True
+    package = module.partition(".")[0]
+    if package == "interperception" or package in sys.stdlib_module_names:
+        return False
+    return not _is_installed(getattr(sys.modules.get(package), "__file__", None) or "")
+
+
+def _is_installed(path: str) -> bool:
+    return path.startswith(_LIBRARIES)
 
 
 def _name(named: Any) -> str:

@@ -204,3 +204,32 @@ def power(n):
 )
 def test_fingerprints_follow_content(make):
     assert Fingerprint()(make(0)) == Fingerprint()(make(0)) != Fingerprint()(make(1))
+
+
+NOTEBOOK = """
+from sklearn.base import BaseEstimator, TransformerMixin
+WANTED = ["a", "b"]
+def pick(X):
+    return X[[column for column in X if column in WANTED]]
+class Cues(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        return self
+    def transform(self, X):
+        return pick(X) * 2
+"""
+
+
+@pytest.mark.parametrize("edit", [('"b"', '"c"'), (" in WANTED", " not in WANTED"), ("* 2", "* 3")])
+def test_edits_to_a_users_own_code_are_refused(table, tmp_path, edit):
+    def run(source):
+        exec(source, scope := {"__name__": "__main__"})
+        return nested_cv(make_pipeline(scope["Cues"](), Ridge()), *table, checkpoint=tmp_path)
+
+    pd.testing.assert_frame_equal(run(NOTEBOOK).predictions, run(NOTEBOOK).predictions)
+    with pytest.raises(ValueError, match="estimator changed"):
+        run(NOTEBOOK.replace(*edit))
+
+
+def test_numbers_differ_from_categories():
+    codes = pd.DataFrame({"site": [1, 2, 3]})
+    assert Fingerprint()(codes) != Fingerprint()(codes.astype("category"))
