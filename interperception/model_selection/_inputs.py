@@ -11,7 +11,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import _safe_indexing, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._data._ids import EXCERPT, id_columns
+from .._data._ids import EXCERPT, ID_COLUMNS, id_columns
 
 
 class Data(NamedTuple):
@@ -53,13 +53,19 @@ class Data(NamedTuple):
         return values if self.classes is None else self.classes[values]
 
 
-def check_data(X: Any, y: Any, groups: Any, classifies: bool) -> Data:
-    """Return the input in one form, or say what is wrong with it."""
+def check_data(X: Any, y: Any, groups: Any, classifies: bool, by: Sequence[str] = ()) -> Data:
+    """Return the input in one form, or say what is wrong with it.
+
+    The columns ``by`` which a feature table is split count among its ids.
+    """
     X = X.tocsr() if sparse.issparse(X) else X
     y = _column("y", y, X)
     if groups is not None:
         groups = np.asarray(_column("groups", groups, X if _is_pandas(X) else y))
-    ids = X[id_columns(X)] if id_columns(X) else pd.DataFrame(index=range(len(y)))
+    names = id_columns(X)
+    if isinstance(X, pd.DataFrame) and EXCERPT not in X.columns:
+        names = [name for name in dict.fromkeys(by) if name in X and name not in names] + names
+    ids = X[names] if names else pd.DataFrame(index=range(len(y)))
     if classifies:
         check_classification_targets(y)
     else:
@@ -68,14 +74,16 @@ def check_data(X: Any, y: Any, groups: Any, classifies: bool) -> Data:
     return Data(X, y, groups, ids.reset_index(drop=True), classes)
 
 
-def without_ids(X: Any, estimators: Sequence[Any]) -> Any:
+def without_ids(X: Any, ids: Sequence[str], estimators: Sequence[Any]) -> Any:
     """Drop the id columns wherever they could reach a model as features.
 
     Our transformers read judgments whole and pass no id on, and our models use ids only to hold
     people out. An id column that a ``ColumnTransformer`` asks for by name stays.
     """
     ours = all(type(e).__module__.startswith("interperception.") for e in estimators)
-    if ours or not id_columns(X):
+    # Our models know the usual ids by name, but not a column that the folds are made on.
+    ids = [name for name in ids if not (ours and name in ID_COLUMNS)]
+    if not ids:
         return X
     pickers = [picker for estimator in estimators for picker in _column_pickers(estimator)]
     if EXCERPT in X.columns and all(picker.remainder == "drop" for picker in pickers):
@@ -83,7 +91,7 @@ def without_ids(X: Any, estimators: Sequence[Any]) -> Any:
     keys = [key for picker in pickers for _, _, key in picker.transformers if not callable(key)]
     listed = [(k.start, k.stop) if isinstance(k, slice) else np.ravel(k).tolist() for k in keys]
     asked = {column for columns in listed for column in columns}
-    hidden = [name for name in id_columns(X) if name not in asked]
+    hidden = [name for name in ids if name not in asked]
     if hidden and any(isinstance(column, int) for column in asked):
         raise ValueError(
             f"The id columns {hidden} are kept from the model, which would shift the columns that "

@@ -46,9 +46,10 @@ def warn_of_leaks(data: Data, folds: Sequence[Fold], cv: Any, estimators: Sequen
     outer = set().union(*(people.shared(fold.train, fold.test, role) for fold in folds))
     inner = set().union(*(people.shared(*split, role) for fold in folds for split in fold.inner))
     if outer:
+        remedy = "cv=PersonKFold()" if len(data.ids.columns) else "An integer cv"
         _warn(
             f"{len(outer)} {who} are in both the training and the test rows of a fold, so these "
-            f"scores do not describe new {who}. An integer cv keeps them apart."
+            f"scores do not describe new {who}. {remedy} keeps them apart."
         )
         return
     if inner:

@@ -13,6 +13,7 @@ from joblib import cpu_count, effective_n_jobs, parallel_config
 from sklearn.base import is_classifier
 from sklearn.utils import check_scalar
 
+from .._folds import PersonKFold
 from ..features._carry import carry_cues
 from ._checkpoint import Checkpoint
 from ._fitting import Job, OuterFit
@@ -43,7 +44,9 @@ class Plan:
     ) -> None:
         self.n_seeds = int(check_scalar(n_seeds, "n_seeds", Integral, min_val=1))
         self.search, self.cv, self.store = search, cv, None
-        data = check_data(X, y, groups, is_classifier(search.estimator))
+        by = [each.by for each in (cv, search.inner_cv) if isinstance(each, PersonKFold)]
+        by = [name for name in by if name not in ("people", "dyad")]
+        data = check_data(X, y, groups, is_classifier(search.estimator), by)
         if checkpoint is not None:
             settings = search.settings() | {"cv": cv, "n_seeds": self.n_seeds}
             self.store = Checkpoint(Path(checkpoint).expanduser().absolute(), data, settings, seed)
@@ -54,7 +57,7 @@ class Plan:
         self.only_candidate = None if len(self.candidates) > 1 else 0
         self.models = [search.configured(candidate) for candidate in self.candidates]
         self.whole_X = data.X
-        self.data = data._replace(X=without_ids(data.X, self.models))
+        self.data = data._replace(X=without_ids(data.X, list(data.ids), self.models))
         if self.store is not None and self.store.resumes:
             self.folds, self.finished = self.store.folds(), self.store.fits()
         else:
@@ -109,7 +112,7 @@ def join(plans: Sequence[Plan], n_jobs: int | None) -> None:
         )
     X = _extract([model for plan in plans for model in plan.models], first.whole_X, n_jobs)
     for plan in plans:
-        plan.data = plan.data._replace(X=without_ids(X, plan.models))
+        plan.data = plan.data._replace(X=without_ids(X, list(plan.data.ids), plan.models))
 
 
 def same_splits(these: Sequence[Fold], those: Sequence[Fold]) -> bool:

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.ensemble import VotingClassifier, VotingRegressor
+from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
@@ -13,20 +16,27 @@ from ._blind import ignores_y
 from ._seeds import params_named, seed_settings
 from ._splits import is_grouped
 
+# These fit whatever they hold on all of their own rows, in order.
+_PASS_ALL_ROWS = (
+    *(Pipeline, FeatureUnion, ColumnTransformer, TransformedTargetRegressor),
+    *(SelectFromModel, RFE, VotingRegressor, VotingClassifier),
+)
+
 
 class Step(NamedTuple):
     """An unfitted estimator that is fitted whole or, if it has ``parts``, part by part.
 
     ``settings`` identifies its place and its searched parameters. ``seeds`` holds the parameters
-    to set under each seed. Where the ratings are drawn anew, the numbers of the seeds run on:
-    seed ``s`` of draw ``d`` is ``d * len(seeds) + s``.
+    to set under each seed, and ``splitters`` names those that hold a grouped splitter. Where the
+    ratings are drawn anew, the numbers of the seeds run on: seed ``s`` of draw ``d`` is
+    ``d * len(seeds) + s``.
     """
 
     estimator: Any
     settings: Hashable
     seeds: list[dict[str, int]]
     parts: tuple["Step", ...] = ()
-    splits_by_group: bool = False
+    splitters: tuple[str, ...] = ()
     takes_groups: bool = False
     follows_draws: bool = False
 
@@ -130,15 +140,28 @@ def holds_people_out(estimator: Any) -> bool:
 
 def _with_group_needs(step: Step) -> Step:
     estimator = step.estimator
-    cv = getattr(estimator, "cv", None)
-    if hasattr(cv, "split") and not isinstance(cv, str) and is_grouped(cv):
-        return step._replace(splits_by_group=True)
+    step = step._replace(splitters=tuple(_grouped_splitters(estimator)))
+    if "cv" in step.splitters:
+        return step
     if holds_people_out(estimator):
         return step._replace(takes_groups=True)
     if get_config()["enable_metadata_routing"] and hasattr(estimator, "fit"):
+        if step.splitters:  # They will be finished splits, which ask for nothing.
+            estimator = clone(estimator).set_params(**dict.fromkeys(step.splitters, 2))
         asks = get_routing_for_object(estimator).consumes("fit", ["groups"])
         return step._replace(takes_groups=bool(asks))
     return step
+
+
+def _grouped_splitters(estimator: Any) -> Iterator[str]:
+    """Name the parameters whose grouped splitter would get all the estimator's training rows."""
+    cv = getattr(estimator, "cv", None)
+    if hasattr(cv, "split") and not isinstance(cv, str) and is_grouped(cv):
+        yield "cv"
+    elif type(estimator) in _PASS_ALL_ROWS:
+        for name, part in estimator.get_params().items():
+            if "__" not in name:
+                yield from (f"{name}__{inner}" for inner in _grouped_splitters(part))
 
 
 def _is_flat(estimator: Any) -> bool:

@@ -1,5 +1,6 @@
 """Order the fits of a run, and spread them over the workers."""
 
+import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -25,6 +26,7 @@ from ._fitting import (
 from ._recipe import Step
 from ._search import choose
 from ._splits import Fold
+from ._warnings import Raised, collected, each_once
 from ._workers import Parcel, one_thread, one_thread_and_spares
 
 # A pooled call holds its models, and each split's cues, all at once.
@@ -82,7 +84,7 @@ class Schedule:
         """Run all tasks and return the outer fits, handing each to ``store`` when it ends."""
         parcel, fits = Parcel(self.job), {}
         bar = tqdm(total=self.n_fits, desc=label, unit="fit", disable=not progress)
-        with bar, nullcontext() if self.pooled else one_thread_and_spares(self.n_jobs):
+        with bar, each_once(), nullcontext() if self.pooled else one_thread_and_spares(self.n_jobs):
             # A second pass takes the refits that were not ready when the first ran out of tasks.
             while self.inner or self.ready:
                 for outcomes in self._in_waves() if self.pooled else self._in_workers(parcel):
@@ -99,9 +101,12 @@ class Schedule:
     def _in_workers(self, parcel: Parcel) -> Iterator[list[Outcome]]:
         threads = max(1, self.workers // (len(self.inner) + len(self.ready)))
         work, alone = delayed(_work), self.workers == 1
-        return Parallel(self.n_jobs, return_as="generator_unordered")(
+        for outcomes, raised in Parallel(self.n_jobs, return_as="generator_unordered")(
             work(parcel, task, threads, alone) for task in self._tasks()
-        )
+        ):
+            for warning in raised:
+                warnings.showwarning(*warning)
+            yield outcomes
 
     def _in_waves(self) -> Iterator[list[Outcome]]:
         wave: list[Task] = []
@@ -162,7 +167,11 @@ class Schedule:
             self.ready.extend(self._outer_tasks(outer, best))
 
 
-def _work(parcel: Parcel, task: Task, threads: int, alone: bool) -> list[Outcome]:
+def _work(
+    parcel: Parcel, task: Task, threads: int, alone: bool
+) -> tuple[list[Outcome], list[Raised]]:
     # Under Dask, a step's own joblib calls would otherwise fan out over the cluster again.
-    with one_thread(), nullcontext() if alone else parallel_config(backend="sequential"):
-        return run_task(parcel.content, task, threads)
+    nesting = nullcontext() if alone else parallel_config(backend="sequential")
+    with one_thread(), nesting, collected(parcel.was_sent) as raised:
+        outcomes = run_task(parcel.content, task, threads)
+    return outcomes, raised

@@ -57,9 +57,10 @@ class Rows:
     def make(self, step: Step, seed: int) -> Any:
         """Return a step's unfitted estimator for this split."""
         estimator = step.fresh(seed)
-        if step.splits_by_group:
+        for name in step.splitters:
             # Neither ids nor groups would reach its splitter, so it gets the finished splits.
-            estimator.set_params(cv=split_rows(estimator.cv, self.data, self.train))
+            splitter = estimator.get_params()[name]
+            estimator.set_params(**{name: split_rows(splitter, self.data, self.train)})
         return estimator
 
     def extra(self, step: Step) -> dict[str, Any]:

@@ -34,6 +34,7 @@ class Parcel:
 
     def __init__(self, content: Any, label: str | None = None) -> None:
         self.content, self.label = content, label or uuid.uuid4().hex
+        self.was_sent = label is not None
 
     @cached_property
     def _packed(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Nobody is on both sides of a split, and nothing goes wrong in silence."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -7,8 +8,9 @@ import pandas as pd
 import pytest
 from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor, StackingRegressor
+from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import LassoCV, Ridge
 from sklearn.metrics import r2_score
 from sklearn.model_selection import (
@@ -18,11 +20,12 @@ from sklearn.model_selection import (
     LeaveOneGroupOut,
     RepeatedKFold,
 )
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from interperception import model_selection
 from interperception.model_selection import PersonKFold
+from interperception.models import LassoRegressor
 
 nested_cv = partial(model_selection.nested_cv, cv=3, progress=False)
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -256,3 +259,42 @@ def test_bad_input(table, change, message):
     X, y = table
     with pytest.raises(ValueError, match=message):
         nested_cv(**{"estimator": Ridge(), "X": X, "y": y, **change(X, y)})
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("splitter", [PersonKFold(2), GroupKFold(2)])
+def test_grouped_splitters_work_inside_selectors_and_wrappers(table, splitter, routing):
+    X, y = table
+    lasso = LassoCV(alphas=[0.01, 0.1], cv=splitter)
+    model = make_pipeline(make_union(SelectFromModel(lasso)), TransformedTargetRegressor(lasso))
+    with config_context(enable_metadata_routing=routing):
+        result = nested_cv(model, X, y, groups=X["group"])
+    for fitted, (train, _) in zip(result.estimators, result.splits, strict=True):
+        groups = X["group"].to_numpy()[train]
+        for inner in fitted[0]["selectfrommodel"].estimator_, fitted[1].regressor_:
+            assert sorted(np.concatenate([b for _, b in inner.cv])) == list(range(len(train)))
+            assert all(set(groups[a]).isdisjoint(groups[b]) for a, b in inner.cv)
+
+
+@pytest.mark.parametrize("model", [Ridge(), LassoRegressor()])
+@pytest.mark.parametrize("dtype", [int, str])
+def test_the_column_that_folds_are_made_on_is_no_cue(table, model, dtype):
+    X, y = table
+    X = X.assign(site=(X["group"].astype(int) // 2).astype(dtype))
+    cv, grid = PersonKFold(3, by="site"), {"alpha": [0.1, 1]}
+    result = nested_cv(model, X, y, cv=cv, param_grid=grid)
+    assert result.estimators[0].feature_names_in_.tolist() == list("abcd")
+    assert result.predictions.groupby("fold")["site"].nunique().tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_a_warning_from_every_fit_reaches_the_caller_once(table, n_jobs):
+    def complain(X):
+        warnings.warn(f"Gaps in {len(X)} rows, mean {X['a'].mean():.3f}.", stacklevel=1)
+        warnings.warn("Something else.", RuntimeWarning, stacklevel=1)
+        return X
+
+    model = make_pipeline(FunctionTransformer(complain), Ridge())
+    with pytest.warns((UserWarning, RuntimeWarning)) as caught:
+        nested_cv(model, *table, param_grid={"ridge__alpha": [1, 2]}, n_jobs=n_jobs)
+    assert [str(warning.message)[:7] for warning in caught] == ["Gaps in", "Somethi"]
