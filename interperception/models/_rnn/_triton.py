@@ -45,6 +45,7 @@ def _pack(steps: Steps, width: int, units: int) -> tuple[Tensor, Tensor]:
     _kernels.pack[n_members * n_slots // _SLOTS,](
         steps.utterances, steps.mean, steps.gain, steps.first, steps.length, ends, slots,
         n_rows, n_slots, n_cues, width, units, int(steps.reverse), SLOTS=_SLOTS,
+        enable_fp_fusion=True,
     )  # fmt: skip
     return slots, ends
 
@@ -92,5 +93,5 @@ def _launch(kernel: Any, state: Tensor, *arguments: Any) -> None:
     n_members, n_rows, units = state.shape
     kernel[n_members * triton.cdiv(n_rows, _ROWS),](
         state, *arguments, ROWS=_ROWS, UNITS=units, STAGES=_STAGES,
-        num_warps=min(_WARPS, units // 8),
+        num_warps=min(_WARPS, units // 8), enable_fp_fusion=True,
     )  # fmt: skip
