@@ -134,4 +134,6 @@ def _table(estimate: np.ndarray, se: np.ndarray, df: float, noise: np.ndarray) -
 
 
 def _covariance_note(standardized: float) -> str:
+    if abs(standardized) == 1:
+        return "larger than its variances allow: the correlation is clipped"
     return "one of its variances is not positive" if np.isnan(standardized) else ""

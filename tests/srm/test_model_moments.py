@@ -250,3 +250,11 @@ def test_a_negative_variance_keeps_an_interval():
     assert found["estimate"] < found["ci_low"] == 0 < found["ci_high"]
     assert "negative" in found["note"]
     assert model.persons_["target_effect"].notna().all()
+
+
+def test_a_clipped_correlation_says_so(shared):
+    ratings = pd.read_csv(shared / "reference/srm/inputs/sim_1x4.csv")
+    found = SocialRelationsModel().fit(ratings, "rating").summary()
+    perceiver, target, *_, covariance, _ = found["estimate"]
+    assert covariance**2 > perceiver * target
+    assert found.index[found["note"].str.contains("clipped")].tolist() == ["perceiver_target_cov"]
