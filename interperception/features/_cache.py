@@ -132,7 +132,7 @@ class _Disk:
 
     def put(self, key: Hashable, value: Any) -> None:
         if self.location is not None:
-            self._entry.call(repr(key), value)
+            self._entry(repr(key), value)
 
 
 def _recall(key: Hashable, disk: _Disk) -> Any:
