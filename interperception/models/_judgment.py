@@ -136,7 +136,7 @@ class JudgmentRegressor(CueTableMixin, RegressorMixin, BaseEstimator):
         total = self.intercept_ + sum(own @ coef - block.mean @ coef for block, own, coef in parts)
         if self._forest is not None:
             total += self._forest_weight * self._forest.predict(self._measures(matrices))
-        return total
+        return np.asarray(total)
 
     def _measures(self, matrices: Sequence[Matrix]) -> np.ndarray:
         """Return the forest's input."""

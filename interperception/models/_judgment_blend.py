@@ -12,8 +12,9 @@ _LEAST_SKILL = 0.01
 
 # The predictions' standard deviation as a share s of the ratings', given their correlation r. Then
 # CCC is 2rs / (1 + s^2), highest at s = 1, and R^2 is 2rs - s^2, highest at s = r and 0 at s = 2r.
+# The limit of 1.5r keeps a weak model better than the mean, although the r that it knows is high.
 SPREADS: dict[str, Callable[[float], float]] = {
-    "balanced": lambda r: min(r**0.5, 2 * r),
+    "balanced": lambda r: min(r**0.5, 1.5 * r),
     "ccc": lambda r: 1.0,
     "squared_error": lambda r: r,
 }
