@@ -1,5 +1,6 @@
 """``permutation_importance``: how much worse a model predicts when a cue is shuffled."""
 
+from collections import ChainMap
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -8,17 +9,19 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier
+from sklearn.compose import ColumnTransformer
 from sklearn.utils import _safe_indexing, check_random_state, check_scalar
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._checks import check_choice
+from .._data._ids import ID_COLUMNS
 from ..model_selection import CVResult
 from ..model_selection._inputs import Data, check_data
 from ..model_selection._measures import CLASS_SCORES, RATING_SCORES, class_scores, rating_scores
 from ._attribution import chunks
 from ._fits import Fit, classes_of, fits_of
 from ._names import group_of, shortened
-from ._pipelines import check_no_ids, check_numbered
+from ._pipelines import check_numbered
 from ._stages import Stage, stages
 
 _ERRORS = ("mse", "rmse", "mae")
@@ -122,9 +125,12 @@ def permutation_importance(
     found = Parallel(n_jobs, prefer="threads")(
         delayed(_losses)(fit, truth, shuffles, by, metric) for fit in fits
     )
-    losses, numbered = zip(*found, strict=True)
+    losses, groups, numbered = zip(*found, strict=True)
     check_numbered(list(numbered))
-    return Importance(_summarize(losses, by, metric), metric, "fits" if fits[1:] else "shuffles")
+    table = _summarize(losses, by, metric)
+    if by == "cue":
+        table.insert(0, "group", table.index.map(dict(ChainMap(*groups))))
+    return Importance(table, metric, "fits" if fits[1:] else "shuffles")
 
 
 def _truth(model: Any, fits: list[Fit], y: Any) -> Data:
@@ -145,11 +151,13 @@ def _truth(model: Any, fits: list[Fit], y: Any) -> Data:
 
 def _losses(
     fit: Fit, truth: Data, shuffles: np.ndarray, by: str, metric: str
-) -> tuple[pd.DataFrame, Any]:
-    """Return the loss for each unit (rows) and shuffle (columns) in one fit."""
+) -> tuple[pd.DataFrame, dict[str, str], Any]:
+    """Return one fit's loss for each unit (rows) and shuffle (columns), and its cues' groups."""
     stage, test = _first_table(fit), fit.rows["row"].to_numpy()
-    labels = stage.names if by == "cue" else list(map(group_of, stage.names))
-    unit, units = pd.factorize(pd.Index(labels, dtype=str))
+    groups = _cue_groups(stage)
+    labels = groups if by == "group" else {name: name for name in groups}
+    units = pd.Index(list(dict.fromkeys(labels.values())), dtype=str)
+    unit = units.get_indexer([labels.get(name) for name in stage.names])  # -1 is never shuffled.
     true = truth.encode(np.asarray(truth.y)[test])
 
     def predict(X: Any) -> np.ndarray:
@@ -167,20 +175,32 @@ def _losses(
             predicted[taken[part], at[part]] = predict(mixed)
         scores = _score(true, np.vstack([intact, predicted.reshape(-1, len(test))]).T, metric)
         losses[some] = (scores[0] - scores[1:]).reshape(-1, len(shuffles))
-    return pd.DataFrame(losses, index=units), stage.numbered
+    return pd.DataFrame(losses, index=units), groups, stage.numbered
 
 
 def _first_table(fit: Fit) -> Stage:
-    for stage in stages(fit.steps, fit.source):
+    for stage in list(stages(fit.steps, fit.source)):  # The last is checked for ids.
         if not stage.opaque().any():
-            if len(stage.steps) == 1:
-                check_no_ids(stage.names)
             return stage
     raise TypeError(
         f"{type(fit.steps[-1]).__name__} is given conversations, texts or sequences, not a table "
         "of cues, so no cue can be shuffled. Use explain, or put transformers that give one row "
         "of cues per judgment ahead of the model."
     )
+
+
+def _cue_groups(stage: Stage) -> dict[str, str]:
+    """Return the columns that are read as cues, each with its own group or else its branch's."""
+    names, step = stage.names, stage.steps[0]
+    if not isinstance(step, ColumnTransformer):
+        return {name: group_of(name) for name in names if name not in ID_COLUMNS}
+    positions = pd.DataFrame([range(len(names))], columns=getattr(stage.X, "columns", None))
+    groups: dict[str, str] = {}
+    for prefix, branch, columns in step.transformers_:
+        if branch != "drop":
+            for j in np.ravel(_safe_indexing(positions, columns, axis=1)):
+                groups.setdefault(names[j], group_of(f"{prefix}__{names[j]}"))
+    return groups
 
 
 def _changed(
@@ -190,7 +210,8 @@ def _changed(
     X = stage.X
     if isinstance(X, pd.DataFrame):
         X = np.column_stack([pd.factorize(values)[0] for _, values in X.items()])
-    members = sparse.csr_array((np.ones(len(unit)), (unit, np.arange(len(unit)))))
+    cues = np.flatnonzero(unit >= 0)
+    members = sparse.csr_array((np.ones(len(cues)), (unit[cues], cues)), (n_units, len(unit)))
     differs = sparse.csr_array(X[rows] != X[donors], dtype=float)
     return sparse.csr_array(members @ differs.T, shape=(n_units, len(rows)))
 
@@ -218,6 +239,4 @@ def _summarize(losses: tuple[pd.DataFrame, ...], by: str, metric: str) -> pd.Dat
         )
     table = pd.DataFrame({"importance": samples.mean(axis=1), "sd": samples.std(axis=1)}, names)
     table["n_fits"] = sum(names.isin(one.index).astype(int) for one in losses)
-    if by == "cue":
-        table.insert(0, "group", list(map(group_of, names)))
     return table.sort_values("importance", ascending=False, kind="stable")

@@ -48,6 +48,13 @@ def read_units(data: pd.DataFrame, groups: Any, used: np.ndarray) -> Units:
     if isinstance(groups, str):
         check_choice("groups", groups, data.columns)
         groups = data[groups]
+    if isinstance(groups, pd.DataFrame) and not filled_id_columns(groups):
+        if groups.shape[1] != 1:
+            raise ValueError(
+                "groups is a table without id columns, such as 'perceiver' or 'target', so it "
+                "does not say who was sampled. Pass the one column that does."
+            )
+        groups = groups.iloc[:, 0]
     groups = data if groups is None else groups
     check_consistent_length(data, groups)
     check_row_order(groups, data)

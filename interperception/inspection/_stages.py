@@ -11,10 +11,12 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import _safe_indexing
 
 from .._data._excerpt import Immutable
+from .._data._ids import EXCERPT
+from ..features._scale_within import ScaleWithin
 from ._attribution import DENSE_CELLS, by_row, dense
 from ._judgment import is_judgment_model
 from ._names import distinct
-from ._pipelines import _as_fitted, named_inputs
+from ._pipelines import _as_fitted, check_no_ids, named_inputs
 
 
 @dataclass
@@ -91,16 +93,26 @@ class Stage:
 def stages(steps: list[Any], X: Any) -> Iterator[Stage]:
     """Yield the input of each step that takes a table, from the first to the final estimator."""
     made_by = None, None
+    # Ahead of ScaleWithin a value means something only in its own row's group: a man's pitch
+    # would be an outlier in a woman's row.
+    first = max((i + 1 for i, step in enumerate(steps[:-1]) if _scales_within(step)), default=0)
     for i, cues in enumerate(named_inputs(steps, X)):
         table = cues.X
         if is_judgment_model(steps[i]):
             yield _Blend(steps[i]).stage(table)
             return
+        if i == len(steps) - 1 and EXCERPT not in cues.names:
+            check_no_ids(cues.names)
         if not isinstance(table, pd.DataFrame | np.ndarray) and not sparse.issparse(table):
             table = pd.DataFrame(table).to_numpy() if np.ndim(next(iter(table))) == 1 else None
-        if table is not None and table.ndim == 2:
+        if i >= first and table is not None and table.ndim == 2:
             yield Stage(by_row(table), cues.names, steps[i:], cues.numbered, made_by)
         made_by = steps[i], cues.X
+
+
+def _scales_within(step: Any) -> bool:
+    inner = step.get_params().values() if hasattr(step, "get_params") else ()
+    return any(isinstance(one, ScaleWithin) for one in (step, *inner))
 
 
 class _Blend(RegressorMixin, BaseEstimator):

@@ -6,14 +6,14 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import inspection
-from sklearn.compose import make_column_transformer
+from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from interperception import load_judgments
-from interperception.features import BigFive, TextStats, WordFrequencies
+from interperception.features import BigFive, ScaleWithin, TextStats, WordFrequencies
 from interperception.inspection import partial_dependence, permutation_importance
 from interperception.model_selection import nested_cv
 from interperception.models import JudgmentRegressor, LSTMRegressor
@@ -103,6 +103,13 @@ def test_curves_equal_scikit_learns_in_the_cues_own_units(table, form):
     assert all(line.get_ydata()[0] == 0 for line in lines)
 
 
+def test_the_map_of_a_pair_fills_its_axes(table):
+    X, y = table
+    ax = partial_dependence(Ridge().fit(X, y), X, cues=[("face__a", "voice__a")]).plot()
+    corners = ax.collections[0].get_coordinates()[[0, -1], [0, -1]]
+    np.testing.assert_allclose([ax.get_xlim(), ax.get_ylim()], corners.T)
+
+
 def test_categories_integers_and_classes():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"sex": rng.choice(["f", "m"], 60), "age": rng.integers(18, 80, 60)})
@@ -181,3 +188,38 @@ def test_bad_input_is_named(table):
         permutation_importance(model, X, y, metric="accuracy")
     with pytest.raises(ValueError, match="pairs of two different names"):
         partial_dependence(model, X, cues=[0])
+
+
+def test_cues_scaled_within_groups_are_changed_after_that():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(200, 2)), columns=["pitch", "smile"])
+    y = X.sum(axis=1)
+    X = X.assign(sex=["f", "m"] * 100, pitch=X["pitch"] + [10, 0] * 100)
+    cues = ScaleWithin(ColumnTransformer([("own", "passthrough", ["pitch", "smile"])]), by="sex")
+    model = make_pipeline(make_union(cues), LinearRegression()).fit(X, y)
+    # Each cue has a weight and a variance of 1, so shuffling adds 2 to the squared error.
+    np.testing.assert_allclose(permutation_importance(model, X, y).table["importance"], [2, 2], 0.2)
+    assert partial_dependence(model, X, cues="pitch").average["pitch"].abs().max() < 2.5
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, np.asarray, sparse.csr_array])
+def test_the_branches_of_a_column_transformer_are_groups(table, form):
+    X, y = form(table[0].set_axis(list("abcd"), axis=1)), table[1]
+    cues = ColumnTransformer([("face", "passthrough", slice(2)), ("voice", "passthrough", [2])])
+    model = make_pipeline(cues, Ridge()).fit(X, y)
+    groups = permutation_importance(model, X, y, by="group").table["importance"]
+    by_cue = permutation_importance(model, X, y).table.sort_index()
+    assert groups.index.tolist() == ["face", "voice"]
+    assert by_cue["group"].tolist() == ["face", "face", "voice"]
+    assert by_cue["importance"].iloc[2] == pytest.approx(groups["voice"])
+
+
+def test_ids_are_never_cues(table):
+    X, y = table[0].assign(target=range(40)), table[1]
+    model = make_pipeline(StandardScaler(), Ridge()).fit(X, y)
+    with pytest.raises(ValueError, match="fitted on the ids"):
+        permutation_importance(model, X, y)
+    with pytest.raises(ValueError, match="fitted on the ids"):
+        partial_dependence(model, X, cues="face__a")
+    model = make_pipeline(make_column_transformer(("passthrough", [0])), Ridge())
+    assert permutation_importance(model.fit(X, y), X, y).table.index.tolist() == ["face__a"]

@@ -139,3 +139,12 @@ def test_figures_show_the_estimates():
     ax.figure.canvas.draw()
     assert any(text.get_text().startswith(f"a = {found.paths['a']['m']:.2f}") for text in ax.texts)
     assert_allclose(found.plot_effects().lines[0].get_xdata(), found.effects["estimate"])
+
+
+def test_a_table_as_groups_never_means_independent_rows():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=["x", "m", "y"])
+    data["participant"] = np.arange(60) // 5
+    found = mediation(data, "x", "m", "y", groups=data[["participant"]], n_resamples=9)
+    assert found.sample == "60 rows of 12 groups"
+    with pytest.raises(ValueError, match="who was sampled"):
+        mediation(data, "x", "m", "y", groups=data)
