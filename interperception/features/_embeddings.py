@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
+from hashlib import sha256
 from os import PathLike, fspath
 from typing import Any, Self
 
@@ -162,8 +163,10 @@ class Embeddings(TextExtractor):
 
         def compute(keys: list[tuple[str, str, str]]) -> Iterator[Encoded]:
             for i in range(0, len(keys), _LINES_PER_BLOCK):
-                yield from encoder.encode([key[-1] for key in keys[i : i + _LINES_PER_BLOCK]])
+                yield from encoder.encode([line_of[key] for key in keys[i : i + _LINES_PER_BLOCK]])
 
         ordered = sorted(lines, key=lambda line: (len(line), line))
-        found = cached([("embedding", digest, line) for line in ordered], compute, self.memory)
+        # A cache on disk records its keys, so they must not hold what was said.
+        line_of = {("embedding", digest, sha256(t.encode()).hexdigest()): t for t in ordered}
+        found = cached(list(line_of), compute, self.memory)
         return dict(zip(ordered, found, strict=True)), encoder.width

@@ -31,7 +31,7 @@ _CONTRACTED = (
 )
 _ENGLISH = {
     "negator": "not, no, never, none, nobody, no one, nothing, nowhere, neither, nor, cannot, "
-    "without, " + ", ".join(f"{verb}n't, {verb}nt" for verb in _CONTRACTED.split(", ")),
+    "without, n't, " + ", ".join(f"{verb}n't, {verb}nt" for verb in _CONTRACTED.split(", ")),
     "amplifier": "very, really, extremely, absolutely, completely, totally, utterly, entirely, "
     "thoroughly, highly, deeply, greatly, hugely, immensely, enormously, incredibly, especially, "
     "particularly, exceptionally, remarkably, truly, genuinely, definitely, certainly, seriously, "
@@ -60,7 +60,7 @@ def table_key(name: str, table: TermTable | None) -> Hashable:
             f"{name} must be a dict, a DataFrame or the path of a file, "
             f"but it is a {type(table).__name__}."
         )
-    content = table.reset_index().to_dict("list") if isinstance(table, pd.DataFrame) else table
+    content = table.to_dict("split") if isinstance(table, pd.DataFrame) else table
     return sha256(repr(list(content.items())).encode()).hexdigest()
 
 
@@ -104,7 +104,7 @@ def _merged(name: str, words: tuple[str, ...], values: list[Any]) -> tuple[float
 def _values(name: str, cells: list[Any]) -> tuple[float, ...] | None:
     """Return a row's numbers, or None if it has something else."""
     if name == "shifters":
-        cells = [_KINDS.get(str(cell).lower(), cell) for cell in cells]
+        cells = list(map(_coded, cells))
     try:
         values = tuple(map(float, cells))
     except (TypeError, ValueError):
@@ -113,13 +113,18 @@ def _values(name: str, cells: list[Any]) -> tuple[float, ...] | None:
     return values if known and np.isfinite(values).all() else None
 
 
+def _coded(cell: Any) -> Any:
+    return _KINDS.get(str(cell).strip().lower(), cell)
+
+
 def _rows(name: str, table: TermTable) -> list[list[Any]]:
-    """Return each term with its cells: those of the columns with the right names, or the next."""
+    """Return each term with its cells."""
     wanted = _COLUMNS[name]
     if isinstance(table, str | os.PathLike):
         frame = _read(table)
     elif isinstance(table, pd.DataFrame):
-        frame = table.reset_index() if table.index.inferred_type == "string" else table
+        indexed = table.index.inferred_type == "string" and table.index.name not in table
+        frame = table.reset_index() if indexed else table
     else:
         frame = pd.DataFrame([[term, *np.ravel(cells)] for term, cells in table.items()])
     if frame.empty:
@@ -129,10 +134,26 @@ def _rows(name: str, table: TermTable) -> list[list[Any]]:
             f"{name} needs the columns term, {', '.join(wanted)}, but has only {frame.shape[1]}. "
             "In a file, separate them by commas if its name ends in .csv, and otherwise by tabs."
         )
-    header = [str(column).strip().lower() for column in frame.columns]
-    named = set(wanted) <= set(header)
-    columns = list(map(header.index, wanted)) if named else range(1, len(wanted) + 1)
-    return frame.iloc[:, [0, *columns]].to_numpy(object).tolist()
+    return frame.iloc[:, [0, *_value_columns(name, frame)]].to_numpy(object).tolist()
+
+
+def _value_columns(name: str, frame: pd.DataFrame) -> list[int]:
+    """Return the columns with the right names, or else the next ones if nothing speaks against."""
+    wanted, header = _COLUMNS[name], [str(column).strip().lower() for column in frame.columns]
+    if set(wanted) <= set(header):
+        return list(map(header.index, wanted))
+    misplaced = any(one in header and header[i] != one for i, one in enumerate(wanted, 1))
+    has_header = frame.columns.inferred_type == "string"
+    if misplaced or (has_header and _has_number(frame.iloc[0, len(wanted) + 1 :])):
+        raise ValueError(
+            f"{name} has the columns {list(frame.columns)}, so it is unclear which to read. "
+            f"Name the right ones {', '.join(wanted)}."
+        )
+    return list(range(1, len(wanted) + 1))
+
+
+def _has_number(cells: pd.Series) -> bool:
+    return bool(pd.to_numeric(cells, errors="coerce").notna().any())
 
 
 def _read(path: str | os.PathLike[str]) -> pd.DataFrame:
@@ -142,6 +163,4 @@ def _read(path: str | os.PathLike[str]) -> pd.DataFrame:
     frame = pd.read_csv(path, header=None, dtype=str, keep_default_na=False, **dialect)
     # AFINN's and some of NRC's files have no header.
     first = frame.iloc[0]
-    if pd.to_numeric(first[1:], errors="coerce").notna().any() or first[1:].isin(_KINDS).any():
-        return frame
-    return frame[1:].set_axis(first, axis=1)
+    return frame if _has_number(first[1:].map(_coded)) else frame[1:].set_axis(first, axis=1)

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data._sequence import CueSequence, object_column
 from ._missing import nan_mean, nan_std
-from ._people import check_frame
+from ._people import PERSON_ROLES, check_frame
 
 
 class _Block(NamedTuple):
@@ -97,9 +97,8 @@ class ScaleWithin(TransformerMixin, BaseEstimator):
 
     def _blocks(self, X: pd.DataFrame, cues: np.ndarray) -> Iterator[_Block]:
         by = [self.by] * cues.shape[1]
-        if self.by not in X and any(f"{role}_{self.by}" in X for role in ("target", "perceiver")):
-            names = self.transformer_.get_feature_names_out()
-            by = [f"{name.split('__')[-3:][0]}_{self.by}" for name in names]
+        if self.by not in X and any(f"{role}_{self.by}" in X for role in PERSON_ROLES):
+            by = list(map(self._column_for, self.transformer_.get_feature_names_out()))
         numeric: dict[str, list[int]] = {}
         for column, (name, cell) in enumerate(zip(by, cues[0], strict=True)):
             if isinstance(cell, CueSequence):
@@ -107,6 +106,16 @@ class ScaleWithin(TransformerMixin, BaseEstimator):
             else:
                 numeric.setdefault(name, []).append(column)
         yield from (_Block(name, columns, False) for name, columns in numeric.items())
+
+    def _column_for(self, cue: str) -> str:
+        role = cue.split("__")[-3:][0]
+        if role not in PERSON_ROLES:
+            raise ValueError(
+                f"by={self.by!r} takes the group of the perceiver or the target, but the cue "
+                f"{cue!r} is named for neither. Name a column of X, such as 'target_{self.by}' "
+                f"or 'perceiver_{self.by}'."
+            )
+        return f"{role}_{self.by}"
 
     def _scale(self, X: pd.DataFrame, cues: np.ndarray) -> np.ndarray:
         has_sequences = any(block.sequences for block, *_ in self.norms_)

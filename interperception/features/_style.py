@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ._tokens import normalize, tokenize
+from ._tokens import tokenize, word_list
 
 Categories = tuple[tuple[str, ...], ...]
 
@@ -47,7 +47,8 @@ def categories_of(function_words: Mapping[str, Collection[str]] | None) -> Categ
             "function_words maps each category to a list of words, such as "
             "{'articles': ['der', 'die', 'das'], 'negations': ['nicht', 'kein']}."
         )
-    return tuple(tuple(sorted(set(map(normalize, words)))) for words in function_words.values())
+    lists = (word_list("function_words", tuple(words)) for words in function_words.values())
+    return tuple(tuple(sorted(words)) for words in lists)
 
 
 def count(text: str, categories: Categories | None) -> np.ndarray:

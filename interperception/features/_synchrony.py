@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_choice
 from .._data._excerpt import Conversation, Excerpt, Recording
+from .._data._tables import as_names
 from . import _lagged, _style
 from ._base import roles_of
 from ._cache import cached, file_identity, library_versions
@@ -259,4 +260,4 @@ def _has_words(conversation: Conversation, name: str) -> bool:
 
 
 def _listed(names: str | Sequence[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
+    return tuple(dict.fromkeys(as_names(names)))

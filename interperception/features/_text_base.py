@@ -8,10 +8,14 @@ import pandas as pd
 from sklearn.utils import Tags
 
 from .._checks import check_choice
-from .._data._excerpt import Excerpt
+from .._data._excerpt import Excerpt, Utterances
 from .._data._sequence import CueSequence, object_column
 from ._base import Extractor, input_cells, roles_of
 from ._tokens import check_language
+
+# In a table of single words, a silence of this many seconds ends a line.
+_LINE_BREAK = 1.0
+_FEWEST_WORD_ROWS = 20
 
 
 def texts_of(cell: Any, speaker: str, per: str | None = None) -> list[list[str]]:
@@ -23,15 +27,40 @@ def texts_of(cell: Any, speaker: str, per: str | None = None) -> list[list[str]]
         return [[_plain_text(cell, speaker, per)]]
     texts = []
     for role in roles_of(speaker):
-        said = cell.utterances(role).text
-        if said is None:
+        spoken = cell.utterances(role)
+        if spoken.text is None:
             raise ValueError(
                 f"The utterances of conversation {cell.conversation.id!r} have no text. "
                 "Add a 'text' column to the utterances table."
             )
-        lines = [text.replace("\n", " ") for text in said]
+        lines = [text.replace("\n", " ") for text in spoken.text]
+        if per is None and _has_a_row_per_word(cell.conversation.utterances):
+            lines = _phrases(lines, spoken)
         texts.append(lines if per == "utterance" else ["\n".join(lines)])
     return texts
+
+
+def _has_a_row_per_word(spoken: Utterances | None) -> bool:
+    """Recognise an aligner's output, in which "not" and "good" are two rows."""
+    if spoken is None or spoken.text is None or len(spoken) < _FEWEST_WORD_ROWS:
+        return False
+    # Durations decide for scripts without spaces.
+    if np.count_nonzero(spoken.end - spoken.start < 1) < 0.9 * len(spoken):
+        return False
+    return sum(" " in text.strip() for text in spoken.text) <= 0.1 * len(spoken)
+
+
+def _phrases(words: list[str], spoken: Utterances) -> list[str]:
+    """Join each speaker's words up to a silence, whoever else speaks meanwhile."""
+    phrases: list[list[str]] = []
+    latest: dict[str, tuple[list[str], float]] = {}
+    for word, name, start, end in zip(words, spoken.speaker, spoken.start, spoken.end, strict=True):
+        phrase, stopped = latest.get(name, ([], -np.inf))
+        if not start - stopped < _LINE_BREAK:
+            phrases.append(phrase := [])
+        phrase.append(word.strip())
+        latest[name] = phrase, end
+    return list(map(" ".join, phrases))
 
 
 def is_transcribed(cell: Any, role: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import warnings
 from collections.abc import Callable
 from functools import cache, lru_cache
 
@@ -47,7 +48,21 @@ def strip_marks(text: str) -> str:
 
 def normalize(text: str) -> str:
     """Return ``text`` in lower case, with one form of each character and one apostrophe."""
-    return unicodedata.normalize("NFKC", _APOSTROPHES.sub("'", text)).lower()
+    lower = unicodedata.normalize("NFKC", _APOSTROPHES.sub("'", text)).lower()
+    return lower.replace("i\u0307", "i")  # The Turkish capital İ leaves its dot behind.
+
+
+@lru_cache(maxsize=64)
+def word_list(name: str, entries: tuple[str, ...]) -> frozenset[str]:
+    """Return a user's words as the tokeniser spells them, and warn of those it never gives."""
+    words = frozenset(normalize(entry).strip() for entry in entries) - {""}
+    if unusable := sorted(word for word in words if _words(word) != [word]):
+        warnings.warn(
+            f"{len(unusable)} entries of {name} are not single words and never match, such as "
+            f"{unusable[0]!r}. Spell out wildcards, and split phrases and hyphenated words.",
+            stacklevel=2,
+        )
+    return words
 
 
 def tokenize(text: str, language: str | None = None) -> list[list[str]]:

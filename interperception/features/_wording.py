@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import Any, Self
 
 from .._checks import check_choice
-from ._tokens import check_language, lemmas, normalize, strip_marks, tokenize
+from ._tokens import check_language, lemmas, normalize, strip_marks, tokenize, word_list
 
 StopWords = str | Collection[str] | None
 
@@ -40,8 +40,9 @@ class Wording:
                 f"stem=True needs a language with a Snowball stemmer, but language={language!r}. "
                 f"Use one of {', '.join(_STEMMERS)}."
             )
-        words = _stop_list(stop) if isinstance(stop, str) else _normalized(stop)
-        return cls(language, bool(stem), words)
+        if isinstance(stop, str):
+            return cls(language, bool(stem), _stop_list(stop))
+        return cls(language, bool(stem), word_list("stop_words", () if stop is None else (*stop,)))
 
     @cached_property
     def key(self) -> tuple[Any, ...]:
@@ -79,16 +80,12 @@ class Wording:
         return [" ".join(words) for words in lines if words]
 
 
-def _normalized(words: Collection[str] | None) -> frozenset[str]:
-    return frozenset(() if words is None else map(normalize, words))
-
-
 @cache
 def _stop_list(code: str) -> frozenset[str]:
     import stopwordsiso
 
     check_choice("stop_words", code, sorted(stopwordsiso.langs()))
-    return _normalized(stopwordsiso.stopwords(code))
+    return frozenset(map(normalize, stopwordsiso.stopwords(code)))
 
 
 @cache

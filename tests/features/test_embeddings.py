@@ -82,6 +82,7 @@ def test_each_line_is_embedded_once_and_kept_on_disk(model, read, tmp_path):
     clear_cache()
     assert_array_equal(model.transform(SAID), expected[:4])
     assert sorted(text for text, _ in read) == sorted(SAID)
+    assert not any(b"trust" in path.read_bytes() for path in tmp_path.rglob("*.*"))
 
 
 def test_a_pickle_is_small_and_carried_rows_need_no_model(model, monkeypatch):

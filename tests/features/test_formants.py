@@ -159,3 +159,8 @@ def test_unknown_groups_are_scaled_against_everyone():
     assert_allclose(scores, [4 / train.v.std(ddof=0)] * 4 + [2, np.nan])
     with pytest.raises(ValueError, match="needs the column 'gender'"):
         model.set_params(by="gender").fit(train)
+
+
+def test_a_partner_has_no_column_of_the_people_table(X):
+    with pytest.raises(ValueError, match=r"'partner__cues__length' .* such as 'target_sex'"):
+        ScaleWithin(UtteranceCues("partner"), by="sex").fit(X)

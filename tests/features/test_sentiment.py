@@ -183,6 +183,37 @@ def test_tables_in_other_languages():
     assert context("好きではない。", n_after=3, **japanese) < 0
 
 
+def test_a_first_row_with_a_capital_is_no_header(tmp_path):
+    (path := tmp_path / "shifters.csv").write_text("nicht, Negator\nsehr, Amplifier\n")
+    assert context("nicht gut", lexicon={"gut": 1}, shifters=path) == -1 / np.sqrt(2)
+
+
+def test_a_table_may_repeat_its_terms_as_index_and_hold_notes():
+    table = pd.DataFrame({"word": ["bad"], "score": [-1], "note": ["adjective"]})
+    assert context("bad", lexicon=table.set_index("word", drop=False)) == -1
+
+
+def test_a_split_contraction_negates():
+    assert context("I do n't like it") < 0
+
+
+def test_a_row_per_word_scores_as_a_row_per_sentence():
+    words = pd.DataFrame(
+        [
+            ("c", name, 5 * i + 0.3 * j, 5 * i + 0.3 * j + 0.25, word)
+            for i in range(3)
+            for name, sentence in [("a", "that is not good"), ("b", "I am very happy")]
+            for j, word in enumerate(sentence.split())
+        ],
+        columns=["conversation", "speaker", "start", "end", "text"],
+    )
+    rated = pd.DataFrame({"conversation": "c", "target": ["a", "b"], "y": [1, 2]})
+    X, _ = load_judgments(rated, "y", utterances=words)
+    expected = Sentiment().transform(["that is not good\n" * 3, "I am very happy\n" * 3])
+    assert_array_equal(Sentiment().transform(X), expected)
+    assert_array_equal(Sentiment("partner").transform(X), expected[::-1])
+
+
 def test_warns_of_english_tables_on_other_text():
     with pytest.warns(UserWarning, match="does not look English"):
         Sentiment().transform(["Die Leute waren so nett und die Stimmung war gut"] * 10)
@@ -204,6 +235,8 @@ def test_warns_of_english_tables_on_other_text():
         ({"shifters": {"not": 7}}, "one of negator"),
         ({"shifters": {"not": 1, "NOT": 2}}, "two kinds"),
         ({"vad": {"good": 1}}, "term, valence, arousal, dominance"),
+        ({"lexicon": pd.DataFrame({"word": ["bad"], "id": [7], "score": [-1]})}, "unclear which"),
+        ({"vad": pd.DataFrame({"w": ["a"], "arousal": 1, "valence": 2, "d": 3})}, "unclear which"),
         ({"n_before": -1}, "n_before"),
     ],
 )

@@ -50,3 +50,9 @@ def test_transformers_with_other_options_share_no_counts():
 def test_errors_name_the_cause(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(["a"])
+
+
+def test_own_stop_words_are_stripped_and_unusable_ones_reported():
+    model = Transcript(form="tokens", stop_words=["The\n", "İyi", "think*", "of course"])
+    with pytest.warns(UserWarning, match="2 entries of stop_words .* 'of course'"):
+        assert model.fit_transform(["The iyi thinker"]).tolist() == ["thinker"]
