@@ -1,7 +1,7 @@
 """Eight folds x 30 seeds of Hayashi et al.'s (2024) LSTM, beside skorch and a plain torch loop.
 
     python -m benchmarks.lstm                    # on the GPU if there is one
-    python -m benchmarks.lstm --size small large
+    python -m benchmarks.lstm --size small paper large
     python -m benchmarks.lstm --device cpu --seeds 1 --epochs 2
 
 Every way runs in a new process, with torch and skorch already imported, so its time includes
@@ -76,7 +76,7 @@ def timed(call, device):
     return time.perf_counter() - start, result
 
 
-def ours(size, args, engine="auto"):
+def ours(size, args, engine):
     X, y, cues = simulate(size)
     lstm = LSTMRegressor(lr=LR, max_epochs=args.epochs, device=args.device, engine=engine)
     model = make_pipeline(cues, lstm)
@@ -89,12 +89,11 @@ def ours(size, args, engine="auto"):
     figures = {"all fits (s)": first, "r": predictions["y_true"].corr(predictions["y_pred"])}
     if args.device != "cpu":
         figures["GPU memory (GB)"] = torch.cuda.max_memory_allocated() / 1e9
-    if engine == "auto":
-        figures["again (s)"] = timed(run, args.device)[0] if args.again else np.nan
-        train = len(y) - len(y) // FOLDS
-        rows = cues.fit_transform(X[:train])
-        fits = [timed(lambda: lstm.fit(rows, y[:train]), args.device)[0] for _ in range(3)]
-        figures["one fit (s)"] = np.mean(fits[1:])
+    figures["again (s)"] = timed(run, args.device)[0] if args.again else np.nan
+    train = len(y) - len(y) // FOLDS
+    rows = cues.fit_transform(X[:train])
+    fits = [timed(lambda: lstm.fit(rows, y[:train]), args.device)[0] for _ in range(3)]
+    figures["one fit (s)"] = np.mean(fits[1:])
     return figures, predictions["y_pred"].to_numpy()
 
 
@@ -171,15 +170,13 @@ def in_new_process(function, *arguments):
 
 
 def compare(size, args):
-    runs = {}
-    with tempfile.TemporaryDirectory() as kernels:
-        os.environ["TRITON_CACHE_DIR"] = kernels
-        if args.device != "cpu":
-            runs["ours, compiling the kernels"] = in_new_process(ours, size, args)
-        runs["ours"] = in_new_process(ours, size, args)
-    if args.portable:
-        runs["ours, engine='stacked'"] = in_new_process(ours, size, args, "stacked")
-        gap = np.abs(runs["ours"][1] - runs["ours, engine='stacked'"][1])
+    runs = {"ours": in_new_process(ours, size, args, "auto")}
+    if args.device != "cpu":
+        with tempfile.TemporaryDirectory() as kernels:
+            os.environ["TRITON_CACHE_DIR"] = kernels
+            for name in ("ours, triton, compiling", "ours, triton"):
+                runs[name] = in_new_process(ours, size, args, "triton")
+        gap = np.abs(runs["ours"][1] - runs["ours, triton"][1])
         print(f"Predictions differ between engines by {gap.mean():.2g}, at most {gap.max():.2g}.")
     ways = {"skorch, padded": fit_skorch, "skorch, packed": fit_packed, "torch loop": fit_loop}
     runs |= {name: in_new_process(stock, size, args, fit) for name, fit in ways.items()}
@@ -200,7 +197,6 @@ def main():
     parser.add_argument("--n-jobs", type=int, help="workers, for every way")
     parser.add_argument("--stock-fits", type=int, default=4, help="fits to time for other ways")
     parser.add_argument("--again", action="store_true", help="also time a second call")
-    parser.add_argument("--portable", action="store_true", help="also run the float32 stack")
     args = parser.parse_args()
     print(torch.cuda.get_device_name(args.device) if args.device != "cpu" else "CPU")
     for size in args.size:

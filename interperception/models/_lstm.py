@@ -56,7 +56,7 @@ class LSTMRegressor(RegressorMixin, RecurrentEstimator):
         A fitted model falls back to the CPU where that GPU is missing.
     engine : {"auto", "fused", "stacked", "triton"}
         Torch's own layer for one network at a time, batched products for all at once, or GPU
-        kernels that store activations in 16 bits. ``"auto"`` takes the fastest that applies.
+        kernels that store activations in 16 bits. ``"auto"`` takes one of the first two.
     dtype : {"float32", "float64"}
         The precision of the weights. Predictions are computed in float64.
     n_jobs : int, optional

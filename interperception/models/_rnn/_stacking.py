@@ -42,20 +42,17 @@ def resolve_device(device: str, *, required: bool) -> str:
 
 def resolve_engine(engine: str, architecture: Architecture, device: str, dtype: str) -> str:
     """Return the engine to use; ``"auto"`` is left where the size of the stack decides."""
-    fits_kernel = (architecture.cell, architecture.pooling, dtype) == (
-        "lstm",
-        "last",
-        "float32",
-    ) and architecture.hidden_size <= _most_kernel_units(device)
-    if engine == "triton" and not fits_kernel:
+    if engine == "triton" and (
+        (architecture.cell, architecture.pooling, dtype) != ("lstm", "last", "float32")
+        or architecture.hidden_size > _most_kernel_units(device)
+    ):
         raise ValueError(
             "engine='triton' needs Triton with a C compiler, an NVIDIA GPU of compute capability 8 "
             "or more, cell='lstm', pooling='last', dtype='float32' and a hidden_size up to 128 "
             "(64 on GPUs with little shared memory). Use engine='auto'."
         )
-    if engine != "auto":
-        return engine
-    return "fused" if device == "cpu" else "triton" if fits_kernel else "auto"
+    # "auto" never means the kernels: they have run only in Triton's interpreter.
+    return "fused" if (engine, device) == ("auto", "cpu") else engine
 
 
 @cache
