@@ -97,7 +97,13 @@ class Boruta(CueSelector):
         self._check_settings()
         cues = read_cues(self, X, np.float32, reset=True)
         check_row_order(y, X)
-        y = read_ratings(y, X) if self.estimator is None else y
+        if self.estimator is None:
+            if pd.api.types.infer_dtype(np.asarray(y).ravel()) == "string":
+                raise ValueError(
+                    "y holds text, but Boruta's default forest predicts ratings. For classes, "
+                    "pass a classifier, as in Boruta(RandomForestClassifier(max_depth=5))."
+                )
+            y = read_ratings(y, X)
         decisions, hits, history, bars = self._play(cues, y)
 
         self.n_iter_, rounds = len(bars), np.isfinite(history).sum(axis=0)

@@ -144,3 +144,8 @@ def test_bad_input_is_named():
         Boruta(Ridge()).fit(cues, y)
     with pytest.raises(ValueError, match="another order"):
         quick().fit(pd.DataFrame(cues), pd.Series(y)[::-1])
+
+
+def test_classes_without_a_classifier_name_the_remedy():
+    with pytest.raises(ValueError, match="pass a classifier"):
+        Boruta().fit(np.eye(4), ["hire", "reject"] * 2)
