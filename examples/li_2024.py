@@ -50,6 +50,13 @@ def save(axes, name):
     plt.close(figure)
 
 
+def save_curves(axes, name):
+    axes.flat[0].figure.suptitle(
+        "Audio cues are z-scores within low and high voices", size="medium"
+    )
+    save(axes, name)
+
+
 # Cues. Neither kind learns from other rows, so they can be tabulated ahead of the folds.
 ratings = pd.read_csv(folder / "ratings.csv")
 ratings = ratings.groupby(["conversation", "target"], as_index=False)["Overall"].mean()
@@ -58,25 +65,25 @@ text = Sentiment().set_output(transform="pandas").fit_transform(judgments)
 text.columns = "text__" + text.columns.str.split("__").str[-1]
 
 MEASURES = {
-    "duration": "answer_seconds",
-    "mean_pitch": "F0_mean_Hz",
-    "pitch_sd": "F0_sd_Hz",
-    "avgVal1": "F1_mean_Hz",
-    "avgBand2": "F2_bandwidth_Hz",
-    "avgBand3": "F3_bandwidth_Hz",
-    "intensityMean": "intensity_dB",
-    "intensitySD": "intensity_sd_dB",
+    "duration": "answer_length",
+    "mean_pitch": "F0_mean",
+    "pitch_sd": "F0_sd",
+    "avgVal1": "F1_mean",
+    "avgBand2": "F2_bandwidth",
+    "avgBand3": "F3_bandwidth",
+    "intensityMean": "intensity",
+    "intensitySD": "intensity_sd",
     "jitter": "jitter",
     "shimmer": "shimmer",
     "PercentBreaks": "voice_break_share",
-    "avgDurPause": "pause_seconds",
+    "avgDurPause": "pause_length",
 }
 answers = pd.read_csv(folder / "prosodic_features.csv", na_values="--undefined--")
 interview = answers["participant&question"].str.split("Q").str[0].str.lower()
 audio = answers.groupby(interview)[list(MEASURES)].mean().rename(columns=MEASURES)
 audio = audio.add_prefix("audio__").loc[judgments["conversation"]].set_axis(judgments.index)
 X = pd.concat([judgments[["target", "conversation"]], text, audio], axis=1)
-is_high = X.groupby("target")["audio__F0_mean_Hz"].transform("mean") > 165
+is_high = X.groupby("target")["audio__F0_mean"].transform("mean") > 165  # Hz
 X["voice"] = is_high.map({True: "high", False: "low"})
 
 
@@ -134,23 +141,20 @@ print(f"Fits that kept a cue, of {len(selected.estimators)}\n{kept.value_counts(
 # Figures 3 to 7 explain the combined forest, as the paper does, but on held-out students.
 result = comparison["combined", "forest"]
 importance = permutation_importance(result)
-importance.table = importance.table.drop("voice")  # It only says how to scale the cues.
 print(importance, end="\n\n")
 save(importance.plot(max_cues=20), "importance")
 top = list(importance.table.index[:8])
 curves = partial_dependence(result, cues=top, grid_resolution=15)
-save(curves.plot(), "partial_dependence")
-save(curves.plot(kind="individual"), "ice")
-save(curves.plot(kind="centered"), "centered_ice")
+save_curves(curves.plot(), "partial_dependence")
+save_curves(curves.plot(kind="individual"), "ice")
+save_curves(curves.plot(kind="centered"), "centered_ice")
 pairs = [(top[0], top[1]), (top[0], top[2]), (top[1], top[2])]
 maps = partial_dependence(result, cues=pairs, grid_resolution=15, percentiles=(0, 1))
-save(maps.plot(), "two_way")
+save_curves(maps.plot(), "two_way")
 
 # The mediators are fixed in advance: choosing them by importance would flatter their paths.
-chosen = X[
-    ["text__context_sentiment", "text__response_length", "audio__F1_mean_Hz", "audio__F0_sd_Hz"]
-]
-z = ((chosen - chosen.mean()) / chosen.std()).rename(columns=lambda cue: cue.removesuffix("_Hz"))
+chosen = X[["text__context_sentiment", "text__response_length", "audio__F1_mean", "audio__F0_sd"]]
+z = (chosen - chosen.mean()) / chosen.std()
 order = X["conversation"].str.startswith("pp").map({False: "first", True: "second"})
 data = z.assign(target=X["target"], voice=X["voice"], interview=order, rating=y)
 mediated = mediation(data, "interview", list(z), "rating", covariates="voice", random_state=0)
