@@ -81,7 +81,8 @@ class Excerpt(Immutable):
     """The cell of ``X["excerpt"]``.
 
     ``history`` maps each speaker of the conversation to all the conversations they speak in.
-    ``carried`` holds cues extracted ahead of time, so that a worker needs no files.
+    ``carried`` holds cues extracted ahead of time, so that a worker needs no files. ``kept``
+    names the columns of ``X`` that came from the ratings, and so may be other outcomes.
     """
 
     conversation: Conversation
@@ -90,6 +91,7 @@ class Excerpt(Immutable):
     window: tuple[float, float] | None = None
     history: Mapping[str, tuple[Conversation, ...]] = field(default_factory=dict)
     carried: Mapping[Hashable, Any] = field(default_factory=dict)
+    kept: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         window = "" if self.window is None else " {:g}-{:g} s".format(*self.window)

@@ -1,6 +1,7 @@
 """A study's tables to ``X, y``."""
 
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from ._ids import EXCERPT, ID_COLUMNS
 from ._problems import Problems
 from ._ratings import read_kept, read_rating, read_windows, row_labels
 from ._sequence import object_column
-from ._tables import Source, Table, open_table
+from ._tables import Source, Table, as_names, open_table
 
 _SPLITTERS: dict[str, Callable[[Table], Split[Any]]] = {
     "utterances": split_utterances,
@@ -113,7 +114,7 @@ def load_judgments(
     X, rating = pd.DataFrame(), None
     if table is not None:
         rating = None if y is None else read_rating(table, y)
-        X = _join(table, splits, persons)
+        X = _join(table, splits, persons, tuple(as_names(keep)))
         X = X.join(read_kept(table, keep, y_name, X.columns.difference(ID_COLUMNS)))
         X.index = row_labels(table)
     problems.report()
@@ -121,7 +122,10 @@ def load_judgments(
 
 
 def _join(
-    ratings: Table, splits: dict[str, Split[Any]], people: pd.DataFrame | None
+    ratings: Table,
+    splits: dict[str, Split[Any]],
+    people: pd.DataFrame | None,
+    kept: tuple[str, ...],
 ) -> pd.DataFrame:
     ids = {name: np.asarray(ratings.ids(name)) for name in ID_COLUMNS if name in ratings}
     roles: matching.Roles = {name: ids[name] for name in ("perceiver", "target") if name in ids}
@@ -140,7 +144,7 @@ def _join(
     if "utterances" in splits:
         matching.check_windows(ratings, names, start, splits["utterances"].parts)
     X = pd.DataFrame({name: ids[name] for name in ID_COLUMNS if name in ids})
-    X[EXCERPT] = _excerpts(rated, roles, start, end, history)
+    X[EXCERPT] = _excerpts(rated, roles, start, end, history, kept)
     return X if people is None else X.join(matching.people_columns(ratings, roles, people))
 
 
@@ -150,6 +154,7 @@ def _excerpts(
     start: np.ndarray,
     end: np.ndarray,
     history: matching.History,
+    kept: tuple[str, ...],
 ) -> np.ndarray:
     nobody = [None] * len(rated)
     spans = zip(start.tolist(), end.tolist(), strict=True)
@@ -157,7 +162,7 @@ def _excerpts(
     histories = {c: {name: history[name] for name in c.speakers} for c in set(rated)}
     people = roles.get("perceiver", nobody), roles.get("target", nobody)
     columns: list[Any] = [rated, *people, windows, [histories[c] for c in rated]]
-    return object_column(list(map(Excerpt, *columns)))
+    return object_column(list(map(partial(Excerpt, kept=kept), *columns)))
 
 
 def _rated_rows(X: pd.DataFrame, rating: pd.Series) -> tuple[pd.DataFrame, pd.Series]:

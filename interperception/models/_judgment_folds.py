@@ -1,5 +1,6 @@
 """The folds on which ``JudgmentRegressor`` weighs its models."""
 
+import warnings
 from contextlib import suppress
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -62,7 +63,14 @@ def _by_ids(n_splits: int, ids: pd.DataFrame, seed: int) -> list[Split]:
     """Use the widest unit that leaves rows to train on; a handful of people may leave none."""
     for by in ("people", "dyad", "target", "perceiver", "conversation"):
         with suppress(ValueError):
-            return _repeated(n_splits, by, ids, None, seed)
+            splits = _repeated(n_splits, by, ids, None, seed)
+            if by != "people":
+                warnings.warn(
+                    "Holding people out leaves JudgmentRegressor no rows to train on, so it "
+                    f"weighs its models on folds by {by}, which share people. Pass cv= to choose.",
+                    stacklevel=4,
+                )
+            return splits
     return _repeated(n_splits, "people", ids, None, seed)
 
 

@@ -58,7 +58,8 @@ def study_blocks(X: pd.DataFrame, embeddings: Any, memory: Any) -> list[Block]:
             f"embeddings={embeddings!r} has no text to embed. Add a 'text' column to the "
             "utterances table, or leave embeddings out."
         )
-    return blocks + [block for role in PERSON_ROLES for block in _personal(role, X)]
+    people = X.drop(columns=kept_columns(X))
+    return blocks + [block for role in PERSON_ROLES for block in _personal(role, people)]
 
 
 def text_blocks(role: str, embeddings: Any, memory: Any) -> Iterator[Block]:
@@ -76,7 +77,10 @@ def text_blocks(role: str, embeddings: Any, memory: Any) -> Iterator[Block]:
 def kept_columns(X: pd.DataFrame) -> list[str]:
     """Return the columns that describe neither a person nor the design."""
     personal = tuple(f"{role}_" for role in PERSON_ROLES)
-    return [c for c in X if c not in (*ID_COLUMNS, EXCERPT) and not str(c).startswith(personal)]
+    # A rating such as "target_liking" has the name of a people column.
+    rated = {name for cell in X[EXCERPT] for name in cell.kept}
+    others = X.columns.drop([*ID_COLUMNS, EXCERPT], errors="ignore")
+    return [c for c in others if c in rated or not str(c).startswith(personal)]
 
 
 def _roles(excerpts: Sequence[Excerpt]) -> list[str]:

@@ -175,3 +175,22 @@ def test_a_study_without_cues_is_refused():
     X, y = load_judgments(pd.DataFrame({"target": list("abcd"), "liking": range(4)}), "liking")
     with pytest.raises(ValueError, match="No cue varies"):
         JudgmentRegressor().fit(X, y)
+
+
+def test_a_kept_rating_named_like_a_people_column_is_no_cue():
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"person": [f"p{i}" for i in range(60)], "age": rng.normal(size=60)})
+    liking = rng.normal(size=60)
+    ratings = pd.DataFrame({"target": people["person"], "liking": liking, "target_warmth": liking})
+    predictions = []
+    for keep in ((), ["target_warmth"]):
+        X, y = load_judgments(ratings, "liking", people=people, keep=keep)
+        predictions.append(JudgmentRegressor(random_state=0).fit(X, y).predict(X))
+    np.testing.assert_array_equal(*predictions)
+
+
+def test_inner_folds_that_share_people_are_announced():
+    pairs = [(a, b) for a in "abc" for b in "abc" if a != b] * 5
+    X = pd.DataFrame(pairs, columns=["perceiver", "target"]).assign(smiles=np.arange(30.0))
+    with pytest.warns(UserWarning, match="folds by dyad, which share people"):
+        JudgmentRegressor().fit(X, X["smiles"])
