@@ -91,7 +91,7 @@ class Excerpt(Immutable):
     window: tuple[float, float] | None = None
     history: Mapping[str, tuple[Conversation, ...]] = field(default_factory=dict)
     carried: Mapping[Hashable, Any] = field(default_factory=dict)
-    kept: tuple[str, ...] = ()
+    kept: tuple[str, ...] = field(default=(), compare=False)
 
     def __repr__(self) -> str:
         window = "" if self.window is None else " {:g}-{:g} s".format(*self.window)

@@ -113,7 +113,7 @@ def _state(value: Any) -> list[Any]:
     if hasattr(value, "get_params"):
         return _estimator(value)
     if dataclasses.is_dataclass(value):
-        fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
+        fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.compare}
         return [type(value), _changed(type(value), fields)]
     if hasattr(value, "get_n_splits"):
         public = {k: v for k, v in vars(value).items() if not k.startswith("_")}

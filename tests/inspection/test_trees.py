@@ -1,5 +1,6 @@
 """Forests and boosters, against shap and against Shapley's definition."""
 
+import sys
 import tracemalloc
 from functools import reduce
 from itertools import combinations
@@ -147,7 +148,8 @@ def test_unused_cues_cost_no_memory_per_row(words):
     X, _ = words
     wide = sparse.hstack([X, sparse.csr_matrix((200, 40_000))], format="csr")
     forest = ensemble.RandomForestRegressor(2, random_state=0).fit(wide, np.arange(200))
-    explain(forest, wide[:1])
+    # Held, so that Python's table of interned names cannot grow during a measurement.
+    names = [sys.intern(name) for name in explain(forest, wide[:1]).names]
     peaks = []
     for rows in (wide[:1], wide):
         tracemalloc.start()
@@ -156,6 +158,8 @@ def test_unused_cues_cost_no_memory_per_row(words):
         tracemalloc.stop()
     assert peaks[1] - peaks[0] < 200 * 40_000  # Under a byte per cell.
     assert found.values[:, 300:].nnz == 0
+    assert list(found.names) == names
+    assert len(names) == 40_300
 
 
 def test_leaves_that_hold_medians_add_up():
